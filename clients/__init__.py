@@ -1,0 +1,1 @@
+"""Programs that bring audio to the engine."""

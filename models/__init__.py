@@ -1,0 +1,1 @@
+"""Bundled weights, and the code that trains and scores models."""

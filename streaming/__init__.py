@@ -1,0 +1,1 @@
+"""The frame-synchronous engine. It does no I/O."""

@@ -1,0 +1,1 @@
+"""Reading and writing audio files. The engine never imports this."""
