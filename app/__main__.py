@@ -1,0 +1,5 @@
+"""`python -m voxsieve`."""
+
+from voxsieve.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,59 @@
+"""Recordings held in memory to draw training and test audio from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import soxr
+from numpy.typing import NDArray
+
+from voxsieve.streaming.arrays import Floats
+from voxsieve.streaming.errors import InputError
+from voxsieve.streaming.media.discovery import find_media
+from voxsieve.streaming.media.reader import read_audio
+
+SAMPLE_RATE = 16_000
+HELD_OUT_SHARE = 0.04
+MIN_SECONDS = 4
+
+Clip = NDArray[np.int16]  # Half the memory of floats. Each clip is scaled to its own peak.
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Clips, and the running sum of the chances of drawing each."""
+
+    clips: list[Clip]
+    cumulative_chances: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, sources: Sequence[Sequence[Clip]]) -> "Corpus":
+        """Weigh sources and clips by the root of their duration, so that no one dominates."""
+        chances = []
+        for clips in filter(len, sources):
+            lengths = np.array([len(clip) for clip in clips], np.float64)
+            chances.append(np.sqrt(lengths) / np.sqrt(lengths).sum() * np.sqrt(lengths.sum()))
+        cumulative = np.cumsum(np.concatenate(chances))
+        return cls([clip for clips in sources for clip in clips], cumulative / cumulative[-1])
+
+    @property
+    def seconds(self) -> float:
+        return sum(map(len, self.clips)) / SAMPLE_RATE
+
+    def clip(self, random: np.random.Generator) -> Floats:
+        """One whole clip."""
+        return self._draw(random).astype(np.float32)
+
+    def excerpt(self, samples: int, random: np.random.Generator) -> Floats:
+        """A stretch from a random place. A short clip repeats, sometimes with gaps."""
+        clip = self._draw(random)
+        if len(clip) >= samples:
+            start = random.integers(len(clip) - samples + 1)
+            return clip[start : start + samples].astype(np.float32)
+        gap = random.integers(SAMPLE_RATE // 2) * random.integers(2)
+        period = np.concatenate([clip, np.zeros(gap, np.int16)])
+        return np.resize(np.roll(period, random.integers(len(period))), samples).astype(np.float32)
+
+    def _draw(self, random: np.random.Generator) -> Clip:
+        return self.clips[int(np.searchsorted(self.cumulative_chances, random.random()))]

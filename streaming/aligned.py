@@ -1,0 +1,55 @@
+"""Takes the delay out of a stream, and pairs its speech with the rest."""
+
+import numpy as np
+
+from voxsieve.streaming.samples import Audio, count_channels
+from voxsieve.streaming.stream import Stream
+
+BLOCK_SAMPLES = 1 << 16  # The engine's copies of a block stay in the cache.
+
+
+class AlignedStream:
+    """Output sample n is input sample n. Each call returns what is finished so far."""
+
+    def __init__(self, stream: Stream) -> None:
+        self.stream = stream
+        self._unanswered: Audio | None = None
+        self._to_drop = stream.delay_samples
+        self._bypassed = True
+
+    def process(self, chunk: Audio) -> tuple[Audio, Audio]:
+        """Return `(speech, rest)`, which add up to the input."""
+        return self.align(chunk, self.stream.process(chunk))
+
+    def flush(self) -> tuple[Audio, Audio]:
+        """Return all that is left. The next chunk starts a new recording."""
+        tail = self.stream.flush()
+        pair = self.align(tail[:0], tail)
+        self._unanswered, self._to_drop, self._bypassed = None, self.stream.delay_samples, True
+        return pair
+
+    def align(self, chunk: Audio, late: Audio) -> tuple[Audio, Audio]:
+        """Do as `process` does, for a chunk that `process_many` has turned into `late`."""
+        audio = chunk if self._unanswered is None else np.concatenate([self._unanswered, chunk])
+        speech = late[self._to_drop :]
+        self._to_drop -= len(late) - len(speech)
+        audio, self._unanswered = audio[: len(speech)], audio[len(speech) :].copy()
+        self._bypassed &= self.stream.max_reduction_db == 0
+        if self._bypassed:  # Exact even for float64, whose last bits the engine does not carry.
+            speech = audio.copy()
+        return speech, audio - speech
+
+
+def separate_whole(stream: Stream, audio: Audio) -> tuple[Audio, Audio]:
+    """Run a whole recording through a fresh stream, and return `(speech, rest)`."""
+    count_channels(audio)
+    aligned = AlignedStream(stream)
+    speech, rest = np.empty(audio.shape, audio.dtype), np.empty(audio.shape, audio.dtype)
+    done = 0
+    for start in range(0, len(audio), BLOCK_SAMPLES):
+        pair = aligned.process(audio[start : start + BLOCK_SAMPLES])
+        finished = slice(done, done := done + len(pair[0]))
+        speech[finished], rest[finished] = pair
+    if len(audio):
+        speech[done:], rest[done:] = aligned.flush()
+    return speech, rest

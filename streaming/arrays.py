@@ -1,0 +1,37 @@
+"""The array types of the engine, and the one way its loops are compiled.
+
+Arrays run time first: `(frames, streams, ...)`. State is `(streams, size)`, all zeros at the start.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Units = NDArray[Any]  # Whatever a filterbank needs to resynthesise, such as complex spectra.
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def compiled(function: _Function) -> _Function:
+    """Compile a loop with numba, cached on disk and free of the interpreter lock."""
+    # Reordered sums vectorise. NaN and infinity keep their meaning, so checks still see them.
+    fastmath = {"reassoc", "contract", "nsz", "arcp"}
+    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    return cast(_Function, numba.njit(cache=True, **options)(function))
+
+
+@compiled
+def row(state: Floats, stream: int) -> Floats:
+    """One stream's state, as a view that the compiler knows to be contiguous and can vectorise."""
+    return np.ascontiguousarray(state[stream])
+
+
+@compiled
+def copy(source: Floats, target: Floats) -> None:
+    """Copy forwards. Slice assignment in numba compiles slowly and allocates on overlap."""
+    for i in range(len(source)):
+        target[i] = source[i]

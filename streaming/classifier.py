@@ -1,0 +1,56 @@
+"""Runs a model's ONNX graph: unit features and state in, a mask and new state out."""
+
+import numpy as np
+import onnxruntime
+
+from voxsieve.streaming.arrays import Floats
+from voxsieve.streaming.errors import InputError
+
+INPUTS = ["features", "state"]
+OUTPUTS = ["mask", "speech_probability", "next_state"]
+MAX_STATE_SIZE = 1 << 22
+
+
+class Classifier:
+    """One session, which any number of threads may run at once."""
+
+    def __init__(self, graph: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        # Streams are the unit of parallel work, and an idle thread pool spins.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4  # Failures are raised, with their cause.
+        try:
+            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors share no narrower base.
+            raise InputError(f"ONNX Runtime cannot load it ({_cause(error)}).") from error
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+
+    @property
+    def state_size(self) -> int:
+        shapes = {port.name: port.shape for port in self._session.get_inputs()}
+        match shapes.get("state"):
+            case [_, int(size)] if size <= MAX_STATE_SIZE:
+                return size
+        raise InputError(f"it has no input `state` of up to {MAX_STATE_SIZE} values a stream.")
+
+    def predict(self, features: Floats, state: Floats) -> tuple[Floats, Floats]:
+        """Return a `(frames, streams, channels)` mask and `(frames, streams)` probabilities."""
+        mask, probability, state[...] = self._session.run(
+            OUTPUTS, {"features": features, "state": state}
+        )
+        return mask, probability
+
+    def check(self, feature_count: int, channels: int) -> None:
+        """Refuse a graph that does not fit the engine, before compiled loops trust its shapes."""
+        features = np.zeros((3, 2, feature_count, channels), np.float32)
+        state = np.zeros((2, self.state_size), np.float32)
+        try:
+            mask, probability = self.predict(features, state)
+        except Exception as error:
+            raise InputError(f"its graph does not run ({_cause(error)}).") from error
+        if (mask.shape, mask.dtype, probability.shape) != ((3, 2, channels), np.float32, (3, 2)):
+            raise InputError("its graph does not return one mask and probability per frame.")
+
+
+def _cause(error: Exception) -> str:
+    return " ".join(str(error).rpartition(" : ")[2].split()).rstrip(".")

@@ -1,0 +1,120 @@
+"""The step that every model, interface and sample rate goes through."""
+
+from collections.abc import Callable, Mapping
+from itertools import accumulate, pairwise
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from voxsieve.streaming import shaping
+from voxsieve.streaming.arrays import Floats, Units
+from voxsieve.streaming.classifier import Classifier
+from voxsieve.streaming.delay import delay_units
+from voxsieve.streaming.errors import InputError
+from voxsieve.streaming.levels import Levels
+from voxsieve.streaming.spec import Spec
+from voxsieve.streaming.stft import Stft
+
+FRAMES_PER_STEP = 128  # Over all streams. Larger steps fall out of the cache and gain nothing.
+
+
+class Filterbank(Protocol):
+    """Splits samples into units and joins masked units, at the rate of a stream."""
+
+    hop_samples: int
+    channels: int  # Of the mask.
+    delay_samples: int  # From `analyze` through `synthesize`; at least one hop.
+    frame_size: int  # The float32 values in one frame of one stream's units.
+    analysis_state_size: int
+    synthesis_state_size: int
+
+    def analyze(self, frames: Floats, state: Floats) -> Units: ...
+
+    def synthesize(self, units: Units, mask: Floats, state: Floats) -> Floats: ...
+
+
+class Features(Protocol):
+    """Describes each unit from the present and the past, as `(frames, streams, count, channels)`."""
+
+    count: int
+    state_size: int
+
+    def extract(self, units: Units, state: Floats) -> Floats: ...
+
+
+FILTERBANKS: dict[str, Callable[[Spec, int], Filterbank]] = {"stft": Stft}
+FEATURES: dict[str, Callable[[int], Features]] = {"levels": Levels}
+
+
+class State(NamedTuple):
+    """Each part's columns of `rows`, which has one row a stream so that it moves in one copy."""
+
+    rows: Floats
+    framing: Floats
+    analysis: Floats
+    features: Floats
+    classifier: Floats
+    look_ahead: Floats
+    synthesis: Floats
+    shaping: Floats
+    speech_probability: Floats
+
+
+class Engine:
+    """One model's parts at one sample rate. It is immutable, and shared by all its streams."""
+
+    def __init__(self, spec: Spec, classifier: Classifier, sample_rate: int) -> None:
+        self.filterbank = _named("filterbank", spec.filterbank, FILTERBANKS)(spec, sample_rate)
+        self.features = _named("features", spec.features, FEATURES)(self.filterbank.channels)
+        self.classifier = classifier
+        self.look_ahead_frames = spec.look_ahead_frames
+        self.hop_samples = self.filterbank.hop_samples
+        look_ahead_samples = spec.look_ahead_frames * self.hop_samples
+        self.delay_samples = self.filterbank.delay_samples + look_ahead_samples
+        sizes = [
+            self.hop_samples,
+            self.filterbank.analysis_state_size,
+            self.features.state_size,
+            classifier.state_size,
+            spec.look_ahead_frames * self.filterbank.frame_size,
+            self.filterbank.synthesis_state_size,
+            shaping.SETTINGS_SIZE + self.delay_samples,
+            1,
+        ]
+        self._columns = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+        self.state_size = sum(sizes)
+
+    def step(self, frames: Floats, state: State) -> Floats:
+        """Separate `(frames, streams, hop)` samples. The speech is `delay_samples` late."""
+        units = self.filterbank.analyze(frames, state.analysis)
+        features = self.features.extract(units, state.features)
+        mask, probability = self.classifier.predict(features, state.classifier)
+        state.speech_probability[:, 0] = probability[-1]
+        if self.look_ahead_frames:
+            units = delay_units(units, state.look_ahead)
+        speech = self.filterbank.synthesize(units, mask, state.synthesis)
+        shaping.limit_reduction(frames, speech, state.shaping)
+        return speech
+
+    def run(self, frames: Floats, state: State) -> Floats:
+        """Step through any number of frames."""
+        count = max(FRAMES_PER_STEP // frames.shape[1], 1)
+        if 0 < len(frames) <= count:
+            return self.step(frames, state)
+        speech = np.empty_like(frames)
+        for start in range(0, len(frames), count):
+            speech[start : start + count] = self.step(frames[start : start + count], state)
+        return speech
+
+    def split(self, rows: Floats) -> State:
+        """Name the columns of `(streams, state_size)` rows, without copying them."""
+        return State(rows, *[rows[:, columns] for columns in self._columns])
+
+
+_Part = TypeVar("_Part")
+
+
+def _named(kind: str, name: str, known: Mapping[str, _Part]) -> _Part:
+    if name not in known:
+        raise InputError(f"this voxsieve has no {kind} named {name!r}. Upgrade voxsieve.")
+    return known[name]

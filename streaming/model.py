@@ -1,0 +1,52 @@
+"""A loaded model: immutable, shared between threads, and the source of streams."""
+
+from functools import lru_cache, partial
+from numbers import Real
+
+from voxsieve.streaming.classifier import Classifier
+from voxsieve.streaming.engine import Engine
+from voxsieve.streaming.errors import InputError
+from voxsieve.streaming.shaping import floor_for
+from voxsieve.streaming.spec import MAX_SAMPLE_RATE, METADATA_KEY, MIN_SAMPLE_RATE, Spec
+from voxsieve.streaming.stream import Stream
+
+RATES_KEPT = 32  # Clients choose the rate, so the cache of engines has a bound.
+
+
+class Model:
+    """A model, made from the bytes of its ONNX file. `voxsieve.load` reads one."""
+
+    def __init__(self, graph: bytes) -> None:
+        classifier = Classifier(graph)
+        if METADATA_KEY not in classifier.metadata:
+            raise InputError("it is an ONNX file, but not a voxsieve model.")
+        self.spec = Spec.from_json(classifier.metadata[METADATA_KEY])
+        floor_for(self.spec.max_reduction_db)
+        self._engine_for = lru_cache(RATES_KEPT)(partial(Engine, self.spec, classifier))
+        native = self._engine_for(self.spec.sample_rate)
+        classifier.check(native.features.count, native.filterbank.channels)
+
+    def stream(
+        self, sample_rate: int, *, max_reduction_db: float | None = None, whole_frames: bool = False
+    ) -> Stream:
+        """Open a stream.
+
+        Args:
+            sample_rate: Of the audio, from 8,000 to 192,000 Hz.
+            max_reduction_db: The most that any sound is turned down. Zero returns the input,
+                `math.inf` sets no limit, and None takes the model's default.
+            whole_frames: Take only multiples of `hop_samples`, and be a hop less late.
+        """
+        rate: object = sample_rate
+        if (
+            not isinstance(rate, Real)
+            or not MIN_SAMPLE_RATE <= sample_rate <= MAX_SAMPLE_RATE
+            or sample_rate % 1
+        ):
+            raise InputError(
+                f"the sample rate must be a whole number from {MIN_SAMPLE_RATE} to "
+                f"{MAX_SAMPLE_RATE} Hz, not {sample_rate!r}."
+            )
+        if max_reduction_db is None:
+            max_reduction_db = self.spec.max_reduction_db
+        return Stream(self._engine_for(int(sample_rate)), max_reduction_db, whole_frames)
