@@ -1,6 +1,6 @@
 """Write a file so that it appears whole or not at all."""
 
-import secrets
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,9 +13,11 @@ def replacing(path: Path) -> Iterator[Path]:
     It lies beside `path`, since a rename is atomic only within one file system. It keeps the
     extension, which writers take the format from, and is hidden, so folder runs pass over it.
     """
-    temporary = path.with_name(f".voxsieve-{secrets.token_hex(6)}{path.suffix}")
+    temporary = path.with_name(f".voxsieve-{os.urandom(6).hex()}{path.suffix}")
     try:
         yield temporary
+        with temporary.open("r+b") as file:
+            os.fsync(file.fileno())  # Or a power cut could leave the name without the contents.
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)

@@ -11,7 +11,8 @@ _AUDIO = (
     "rf64 snd sph spx tta w64 wav wave weba wma wv"
 )
 _VIDEO = "3g2 3gp asf avi flv m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv ts webm wmv"
-MEDIA_SUFFIXES = frozenset(f".{name}" for name in f"{_AUDIO} {_VIDEO}".split())
+VIDEO_SUFFIXES = frozenset(f".{name}" for name in _VIDEO.split())
+MEDIA_SUFFIXES = VIDEO_SUFFIXES | {f".{name}" for name in _AUDIO.split()}
 
 
 def find_media(folder: Path) -> list[Path]:

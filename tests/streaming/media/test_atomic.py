@@ -1,0 +1,28 @@
+import pytest
+
+from voxsieve.streaming.media.atomic import replacing
+from voxsieve.streaming.media.discovery import find_media
+
+
+def test_file_appears_only_when_complete(tmp_path):
+    path = tmp_path / "talk.wav"
+    with replacing(path) as temporary:
+        temporary.write_text("new")
+        assert find_media(tmp_path) == []
+    assert list(tmp_path.iterdir()) == [path]
+    assert path.read_text() == "new"
+
+
+def test_interrupt_keeps_the_old_file_and_leaves_nothing_else(tmp_path):
+    path = tmp_path / "talk.wav"
+    path.write_text("old")
+
+    def write_half():
+        with replacing(path) as temporary:
+            temporary.write_text("half")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write_half()
+    assert list(tmp_path.iterdir()) == [path]
+    assert path.read_text() == "old"
