@@ -1,0 +1,55 @@
+"""Remove the noise from audio and video files, folders and pipes."""
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "inputs", nargs="+", metavar="IN", help="files or folders, or - for standard input"
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        required=True,
+        metavar="OUT",
+        help="a file, whose extension picks the format; a folder; or - for WAV on standard output",
+    )
+    parser.add_argument(
+        "--model", default="default", metavar="M", help="a bundled model's name, or an .onnx file"
+    )
+    parser.add_argument(
+        "--max-reduction-db",
+        type=float,
+        metavar="N",
+        help="turn the noise down by at most N dB (default: the model's own limit)",
+    )
+    parser.add_argument("--rest", metavar="PATH", help="also save what was removed, named like OUT")
+    parser.add_argument("--plot", metavar="FILE", help="draw input, mask and output, e.g. as .png")
+    parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from voxsieve.clients.batch import run_plan
+    from voxsieve.clients.jobs import plan_jobs
+    from voxsieve.extras import require
+    from voxsieve.models.bundled import load
+    from voxsieve.streaming.aligned import AlignedStream
+
+    if arguments.plot:
+        require("evaluate", "matplotlib")
+    plan = plan_jobs(
+        arguments.inputs,
+        arguments.output,
+        rest=arguments.rest,
+        plot=arguments.plot,
+        overwrite=arguments.overwrite,
+    )
+    model = load(arguments.model)
+
+    def open_separator(sample_rate: int) -> AlignedStream:
+        return AlignedStream(
+            model.stream(sample_rate=sample_rate, max_reduction_db=arguments.max_reduction_db)
+        )
+
+    open_separator(16_000)  # A bad setting is then reported once, and not against every file.
+    return run_plan(plan, open_separator)

@@ -1,0 +1,103 @@
+"""Pass one recording through a separator and write what comes out."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+import av
+
+from voxsieve.clients.jobs import Job
+from voxsieve.clients.spectrogram import Spectrogram
+from voxsieve.streaming.errors import InputError
+from voxsieve.streaming.media.atomic import replacing
+from voxsieve.streaming.media.reader import STANDARD_STREAM, Block, open_recording, to_float
+from voxsieve.streaming.media.writer import write_file, write_standard_output
+
+
+class Separator(Protocol):
+    """Splits audio into speech and rest, aligned with it. `flush` gives what it held back."""
+
+    def process(self, chunk: Block, /) -> tuple[Block, Block]: ...
+
+    def flush(self) -> tuple[Block, Block]: ...
+
+
+OpenSeparator = Callable[[int], Separator]
+"""Gives a fresh separator for a sample rate."""
+
+
+def clean(
+    job: Job,
+    open_separator: OpenSeparator,
+    on_progress: Callable[[float | None], None] = lambda share: None,
+) -> list[str]:
+    """Write a job's outputs, and return notes on what they could not keep.
+
+    No output appears before all are complete. Files that exist are replaced: the rules on that
+    are in `jobs` and `batch`.
+    """
+    with open_recording(job.source) as recording, ExitStack() as renames, ExitStack() as writing:
+        with _blaming(recording.name):
+            separator = open_separator(recording.sample_rate)
+        writers = [
+            writing.enter_context(
+                write_standard_output(recording)
+                if path == STANDARD_STREAM
+                else write_file(_reserve(path, renames), recording, name=str(path))
+            )
+            for path in (job.speech, job.rest)
+            if path
+        ]
+        plot_path = _reserve(job.plot, renames) if job.plot else None
+        before, after = Spectrogram(recording.sample_rate), Spectrogram(recording.sample_rate)
+
+        def copy(packet: "av.Packet[Any]") -> None:
+            for writer in writers:
+                writer.copy(packet)
+
+        def write(speech: Block, rest: Block) -> None:
+            for writer, block in zip(writers, (speech, rest), strict=False):
+                writer.write(block)
+            if plot_path:
+                before.add(to_float(speech) + to_float(rest))
+                after.add(to_float(speech))
+
+        for block in recording.blocks(copy):
+            with _blaming(recording.name):
+                separated = separator.process(block)
+            write(*separated)
+            on_progress(recording.progress)
+        write(*separator.flush())
+
+        if plot_path:
+            from voxsieve.clients.plot import draw  # matplotlib is optional, and slow to import.
+
+            draw(before, after, plot_path, title=Path(recording.name).name)
+
+    notes = [f"{writer.name}: {note}" for writer in writers for note in writer.notes()]
+    if recording.skipped_packets:
+        notes.append(f"{recording.name}: undecodable frames skipped: {recording.skipped_packets}")
+    return notes
+
+
+def _reserve(path: Path, renames: ExitStack) -> Path:
+    """Create the temporary file of an output, so that a bad place shows before any work."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        temporary = renames.enter_context(replacing(path))
+        temporary.touch()
+    except FileExistsError as error:
+        raise InputError(f"cannot write {path}: {error.filename} is not a folder.") from error
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}.") from error
+    return temporary
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    """Add the file's name to a separator's complaint."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
