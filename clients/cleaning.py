@@ -50,7 +50,8 @@ def clean(
             if path
         ]
         plot_path = _reserve(job.plot, renames) if job.plot else None
-        before, after = Spectrogram(recording.sample_rate), Spectrogram(recording.sample_rate)
+        if plot_path:
+            before, after = Spectrogram(recording.sample_rate), Spectrogram(recording.sample_rate)
 
         def copy(packet: "av.Packet[Any]") -> None:
             for writer in writers:

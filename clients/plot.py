@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from voxsieve.clients.spectrogram import Spectrogram
 
 _RANGE_DB = 80
+_MASK_RANGE_DB = 105
 _SILENCE = 1e-20
-_HIGHEST_HZ = 24_000  # Above this there is nothing to hear, and speech would shrink to a line.
 
 
 def draw(before: Spectrogram, after: Spectrogram, path: Path, *, title: str) -> None:
@@ -18,19 +18,21 @@ def draw(before: Spectrogram, after: Spectrogram, path: Path, *, title: str) -> 
 
     The mask is the share of each unit's amplitude that was kept, so it suits any separator.
     """
-    rows = round(before.power().shape[1] * min(1, 2 * _HIGHEST_HZ / before.sample_rate))
-    input_power, output_power = (s.power()[:, :rows].T + _SILENCE for s in (before, after))
-    input_db, output_db = 10 * np.log10(input_power), 10 * np.log10(output_power)
+    input_db, output_db = (10 * np.log10(s.power().T + _SILENCE) for s in (before, after))
     loudest_db = float(input_db.max())
+    # Where there is no input, the share kept is rounding noise, and is left blank.
+    mask = np.where(
+        input_db > loudest_db - _MASK_RANGE_DB, 10 ** ((output_db - input_db) / 20), np.nan
+    )
     levels = ("magma", loudest_db - _RANGE_DB, loudest_db, "dBFS")
     panels = {
         "Input": (input_db, *levels),
-        "Mask": (np.sqrt(output_power / input_power), "viridis", 0, 1, "share kept"),
+        "Mask": (mask, "viridis", 0, 1, "share kept"),
         "Output": (output_db, *levels),
     }
     seconds = before.samples / before.sample_rate
     unit, duration = ("min", seconds / 60) if seconds > 600 else ("s", seconds)
-    extent = (0, duration, 0, min(before.sample_rate / 2, _HIGHEST_HZ) / 1000)
+    extent = (0, duration, 0, before.sample_rate / 2000)
 
     figure = Figure(figsize=(12, 8), layout="constrained")
     figure.suptitle(title.encode(errors="replace").decode(), parse_math=False)
@@ -41,9 +43,15 @@ def draw(before: Spectrogram, after: Spectrogram, path: Path, *, title: str) -> 
         image = axes.imshow(
             values, colours, vmin=low, vmax=high, origin="lower", aspect="auto", extent=extent
         )
+        image.set_interpolation_stage("data")  # Colouring before shrinking takes far more memory.
+        axes.set_facecolor("lightgrey")
         axes.set_title(name, loc="left")
         axes.set_ylabel("Frequency (kHz)")
         figure.colorbar(image, ax=axes, label=label, pad=0.01)
+    # A telephone call saved at 48 kHz would otherwise fill a sixth of each panel.
+    filled = (input_db > loudest_db - _RANGE_DB).sum(axis=1)
+    highest_row = np.flatnonzero(filled > 0.01 * filled.max())[-1]
+    column[-1].set_ylim(0, extent[-1] * (highest_row + 1) / len(filled))
     column[-1].set_xlabel(f"Time ({unit})")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # A file's name may be in any script.

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -20,4 +20,5 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())  # Or a power cut could leave the name without the contents.
         temporary.replace(path)
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):  # It is renamed, or was never made.
+            temporary.unlink()

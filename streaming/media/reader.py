@@ -28,6 +28,7 @@ STANDARD_STREAM = Path("-")
 
 _FILE_BLOCK_SECONDS = 2.0  # Long enough to hide the cost of each call.
 _PIPE_BLOCK_SECONDS = 0.1  # Short, since someone may be listening at the other end.
+_BLOCK_VALUES = 100_000  # Bounds memory at high rates and with many channels.
 _SURVEY_BYTES = 8_000_000
 _SURVEY_PACKETS = 5_000
 # These state their length in samples, and have no size in bytes to check.
@@ -142,7 +143,7 @@ class Recording:
         `on_other_packet` as they pass, so that a video is read only once.
         """
         seconds = _PIPE_BLOCK_SECONDS if self._pipe else _FILE_BLOCK_SECONDS
-        block_samples = round(seconds * self.sample_rate)
+        block_samples = min(round(seconds * self.sample_rate), _BLOCK_VALUES // self.channels)
         if self.is_float:
             block_format = self._format.packed.name
         else:

@@ -1,0 +1,148 @@
+import io
+import os
+import pty
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+import signals
+import soundfile
+
+import voxsieve
+from voxsieve.cli import main
+
+RATE = 16_000
+COMMAND = [sys.executable, "-m", "voxsieve", "denoise"]
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+
+
+@pytest.fixture(autouse=True)
+def noisy(tmp_path, monkeypatch):
+    """Two talkers in noise, one on each channel, saved as in.wav."""
+    monkeypatch.chdir(tmp_path)
+    talkers = [
+        signals.speech(5, RATE, seed) + 0.3 * signals.noise(5, RATE, seed) for seed in (1, 2)
+    ]
+    soundfile.write("in.wav", np.stack(talkers, axis=1), RATE)
+    return samples("in.wav")
+
+
+def samples(file):
+    return soundfile.read(file, dtype="int16")[0]
+
+
+def test_file_is_cleaned_as_the_python_interface_cleans_it(noisy):
+    assert main(["denoise", "in.wav", "-o", "out.flac", "--rest", "rest.wav"]) == 0
+    np.testing.assert_allclose(samples("out.flac"), voxsieve.denoise(noisy, RATE), atol=1)
+    np.testing.assert_array_equal(samples("out.flac") + samples("rest.wav"), noisy)
+
+
+def test_zero_reduction_returns_the_input(noisy):
+    assert main(["denoise", "in.wav", "-o", "out.wav", "--max-reduction-db", "0"]) == 0
+    np.testing.assert_array_equal(samples("out.wav"), noisy)
+
+
+@pytest.mark.parametrize("length", [1, 5 * RATE])
+def test_plot_is_drawn(noisy, length):
+    soundfile.write("会議 $x_$.wav", noisy[:length], RATE)
+    assert main(["denoise", "会議 $x_$.wav", "-o", "out.wav", "--plot", "plot.png"]) == 0
+    with av.open("plot.png") as container:
+        assert next(container.decode(video=0)).to_ndarray(format="gray").std() > 20
+
+
+@pytest.mark.parametrize(
+    ("audio", "sample_rate", "cause"),
+    [(np.full(100, np.nan), RATE, "NaN"), (np.zeros(100), 4_000, "rate")],
+)
+def test_audio_the_engine_refuses_is_named(capsys, audio, sample_rate, cause):
+    soundfile.write("bad.wav", audio, sample_rate, "FLOAT")
+    assert main(["denoise", "bad.wav", "-o", "out.wav"]) == 1
+    message = capsys.readouterr().err
+    assert message.startswith("error: bad.wav: ")
+    assert cause in message
+    assert sorted(path.name for path in Path().iterdir()) == ["bad.wav", "in.wav"]
+
+
+def test_pipe_gives_output_before_its_input_ends(noisy):
+    data = Path("in.wav").read_bytes()
+    with (
+        ThreadPoolExecutor() as threads,
+        subprocess.Popen([*COMMAND, "-", "-o", "-"], **PIPES) as process,
+    ):
+        early = threads.submit(process.stdout.read, len(data) - 50_000)
+        with process.stdin:
+            process.stdin.write(data[:-1_000])
+            process.stdin.flush()
+            received = early.result(timeout=60)
+            process.stdin.write(data[-1_000:])
+        received += process.stdout.read()
+        assert (process.wait(), process.stderr.read()) == (0, b"")
+    np.testing.assert_allclose(samples(io.BytesIO(received)), voxsieve.denoise(noisy, RATE), atol=1)
+
+
+def test_closed_pipe_ends_quietly():
+    with subprocess.Popen([*COMMAND, "in.wav", "-o", "-", "--rest", "r.wav"], **PIPES) as process:
+        assert process.stdout.read(4) == b"RIFF"
+        process.stdout.close()
+        assert (process.wait(), process.stderr.read()) == (141, b"")
+    assert list(Path().iterdir()) == [Path("in.wav")]
+
+
+def test_signal_while_waiting_on_a_pipe_leaves_no_file():
+    with subprocess.Popen([*COMMAND, "-", "-o", "out.wav"], **PIPES) as process:
+        process.stdin.write(Path("in.wav").read_bytes()[:-1_000])
+        process.stdin.flush()
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(timeout=30) == 130
+        assert b"Traceback" not in process.stderr.read()
+    assert list(Path().iterdir()) == [Path("in.wav")]
+
+
+def test_input_is_not_overwritten_through_standard_input():
+    with Path("in.wav").open("rb") as file:
+        result = subprocess.run(
+            [*COMMAND, "-", "-o", "in.wav", "--overwrite"], stdin=file, capture_output=True
+        )
+    assert (result.returncode, b"is an input" in result.stderr) == (1, True)
+
+
+def test_terminal_shows_a_progress_bar():
+    screen, terminal = pty.openpty()
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen([*COMMAND, "in.wav", "-o", "x.wav"], stderr=terminal, env=environment):
+        os.close(terminal)
+        shown = b""
+        with suppress(OSError):  # Linux reports the end of a terminal as an error.
+            while data := os.read(screen, 4_096):
+                shown += data
+    os.close(screen)
+    assert b"in.wav" in shown
+    assert b"100%" in shown
+
+
+def decode(path):
+    with av.open(str(path)) as container:
+        frames = list(container.decode(audio=0))
+    converter = av.AudioResampler(format="flt")
+    blocks = [b.to_ndarray().reshape(b.samples, -1) for f in frames for b in converter.resample(f)]
+    return np.concatenate(blocks), frames[0].sample_rate
+
+
+def test_every_everyday_file_keeps_its_shape_and_is_cleaned_in_place(shared, model):
+    folder = shared / "formats"
+    assert main(["denoise", str(folder), "-o", "out"]) == 0
+    sources = sorted(folder.glob("*/*"))
+    assert len(sources) == len(list(Path("out").glob("*/*"))) > 30
+    for source in sources:
+        audio, sample_rate = decode(source)
+        output, output_rate = decode("out" / source.relative_to(folder))
+        assert (output.shape, output_rate) == (audio.shape, sample_rate), source.name
+        if source.parent.name == "saved":
+            expected = voxsieve.denoise(audio, sample_rate, model=model)
+            assert np.sum((output - expected) ** 2) < 0.1 * np.sum(expected**2), source.name
