@@ -14,8 +14,6 @@ from voxsieve.streaming.media.discovery import find_media
 from voxsieve.streaming.media.reader import read_audio
 
 SAMPLE_RATE = 16_000
-HELD_OUT_SHARE = 0.04
-MIN_SECONDS = 4
 
 Clip = NDArray[np.int16]  # Half the memory of floats. Each clip is scaled to its own peak.
 
@@ -57,3 +55,39 @@ class Corpus:
 
     def _draw(self, random: np.random.Generator) -> Clip:
         return self.clips[int(np.searchsorted(self.cumulative_chances, random.random()))]
+
+
+def list_recordings(path: Path) -> list[Path]:
+    """The file itself, or all the recordings under a folder."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    files = find_media(path) if path.is_dir() else [path]
+    if not files:
+        raise InputError(f"{path} holds no audio files.")
+    return files
+
+
+def read_mono(path: Path) -> Floats:
+    """A recording's loudest channel, at the corpus rate. A mean could cancel opposite channels."""
+    audio, sample_rate = read_audio(path)
+    if not np.isfinite(audio).all():
+        raise InputError(f"{path} contains NaN or infinity.")
+    return resample(audio[:, audio.std(axis=0).argmax()], sample_rate)
+
+
+def resample(samples: Floats, sample_rate: int) -> Floats:
+    if sample_rate == SAMPLE_RATE:
+        return np.ascontiguousarray(samples)
+    return np.asarray(soxr.resample(samples, sample_rate, SAMPLE_RATE))
+
+
+def read_clips(files: Sequence[Path], advance: Callable[[], None] = lambda: None) -> list[Clip]:
+    """Decode files, leaving out the silent ones."""
+    clips = []
+    for file in files:
+        samples = read_mono(file)
+        samples = samples - samples.mean() if len(samples) else samples
+        if samples.any():
+            clips.append(np.round(samples * (32767 / np.abs(samples).max())).astype(np.int16))
+        advance()
+    return clips

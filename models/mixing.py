@@ -13,6 +13,8 @@ from voxsieve.streaming.arrays import Floats
 Spectrum = NDArray[np.complex64]
 
 BLOCK_SAMPLES = SAMPLE_RATE // 100
+ROOM_TONES = 200
+LOWEST_HZ = 15
 TINY = 1e-12
 
 
@@ -22,6 +24,7 @@ class Scene:
 
     mixture: Floats
     speech: Floats
+    top_hz: float  # Half the sample rate of the stream that the scene stands for.
 
 
 class Mixer:
@@ -31,10 +34,14 @@ class Mixer:
         self, speech: Corpus, noise: Corpus, rooms: Corpus | None, random: np.random.Generator
     ) -> None:
         self.speech, self.noise, self.rooms, self.random = speech, noise, rooms, random
+        spectra = [self._coloured(2 * SAMPLE_RATE) for _ in range(ROOM_TONES)]
+        tones = scipy.fft.irfft(np.array(spectra) * (_frequencies(2 * SAMPLE_RATE) > LOWEST_HZ))
+        self._room_tones = tones / tones.std(axis=1, keepdims=True)
 
     def scene(self, samples: int) -> Scene:
         """Mix a scene. `samples` is a multiple of 10 ms."""
         speech, noise = self._talker(samples), self._background(samples)
+        top_hz = SAMPLE_RATE / 2
         if self._chance(0.15):
             # Telephones and codecs cut the band.
             top_hz = 4000 if self._chance(0.5) else self.random.uniform(3400, 7800)
@@ -46,8 +53,9 @@ class Mixer:
         voice /= np.sqrt(active_power(voice)) + TINY
         rest = self._vary_level(scipy.fft.irfft(noise, samples))
         rest *= 10 ** (-self._snr_db() / 20) / (np.sqrt(active_power(rest)) + TINY)
-        voice = self._pause(voice)
-        return self._record(voice + rest, voice)
+        voice = self._pause(voice) + self._room_tone(samples)
+        mixture, voice = self._record(voice + rest, voice)
+        return Scene(mixture, voice, top_hz if self._chance(0.6) else SAMPLE_RATE / 2)
 
     def _chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -74,7 +82,7 @@ class Mixer:
         if self._chance(0.3):  # Traffic, engines and ventilation are mostly rumble.
             corner_hz, lift = self.random.uniform(30, 400), 10 ** self.random.uniform(0, 1.5)
             total *= 1 + lift / (1 + (_frequencies(samples) / corner_hz) ** 2)
-        total[: 15 * samples // SAMPLE_RATE] = 0
+        total[: LOWEST_HZ * samples // SAMPLE_RATE] = 0
         return total * self._room(samples, 1) if self._chance(0.25) else total
 
     def _recorded(self, samples: int) -> Spectrum:
@@ -163,7 +171,12 @@ class Mixer:
         gains[start:end] = 0
         return _apply_gains(voice, gains)
 
-    def _record(self, mixture: Floats, voice: Floats) -> Scene:
+    def _room_tone(self, samples: int) -> Floats:
+        """No clean recording is silent. A model that aims for silence gates breaths and endings."""
+        tone = self._room_tones[self.random.integers(len(self._room_tones))]
+        return np.resize(tone, samples) * np.float32(10 ** (self.random.uniform(-60, -35) / 20))
+
+    def _record(self, mixture: Floats, voice: Floats) -> tuple[Floats, Floats]:
         """The faults of real recordings: clipping, coarse samples and muting."""
         if self._chance(0.03):
             limit = float(np.abs(mixture).max()) * self.random.uniform(0.2, 0.8)
@@ -177,7 +190,7 @@ class Mixer:
             start = 0 if self._chance(0.5) else self.random.integers(len(mixture))
             muted = slice(start, start + self.random.integers(SAMPLE_RATE))
             mixture[muted] = voice[muted] = 0
-        return Scene(mixture.astype(np.float32, copy=False), voice.astype(np.float32, copy=False))
+        return mixture.astype(np.float32, copy=False), voice.astype(np.float32, copy=False)
 
 
 def active_power(samples: Floats) -> float:

@@ -1,0 +1,24 @@
+"""List the bundled models."""
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """This command has no options."""
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from rich.console import Console
+    from rich.table import Table
+
+    from voxsieve.models.bundled import bundled_models, load
+
+    table = Table("Name", "Family", "Size", "Delay", "Default reduction", box=None)
+    for name, path in bundled_models().items():
+        model = load(name)
+        spec = model.spec
+        delay_ms = 1000 * model.stream(spec.sample_rate).delay_samples / spec.sample_rate
+        size = f"{path.stat().st_size / 1e6:.1f} MB"
+        table.add_row(name, spec.family, size, f"{delay_ms:.0f} ms", f"{spec.max_reduction_db:g} dB")
+    Console().print(table)
+    return 0

@@ -1,0 +1,177 @@
+"""Writes the network as one int8 ONNX file, and rebuilds it from that file alone.
+
+The graph is built by hand. ONNX Runtime's own quantiser takes its scale from the whole batch, which
+would let one stream change another's output. Here every scale is fixed at export.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from numpy.typing import ArrayLike
+from onnx import helper, numpy_helper
+from torch import Tensor, nn
+
+from voxsieve.models.recurrent.network import BODY_FEATURES, CHANNELS, Network
+from voxsieve.streaming.classifier import INPUTS, OUTPUTS
+from voxsieve.streaming.levels import Levels
+from voxsieve.streaming.spec import METADATA_KEY, Spec
+
+RUNTIME = "com.microsoft"  # Its fused operators halve the nodes, and so one stream's cost.
+OPSETS = [helper.make_opsetid("", 18), helper.make_opsetid(RUNTIME, 1)]
+IR_VERSION = 9
+WEIGHT_STEPS = 63  # Seven bits, so that sums of products cannot saturate on x86 without VNNI.
+CLIPPED_SHARE = 1e-5
+
+
+def export(network: Network, spec: Spec, features: Tensor) -> bytes:
+    """Return the model file. `features` is a typical batch, which sets the fixed scales."""
+    graph = _Graph(network, _input_ranges(network, features))
+    width, depth = network.embed.out_features, len(network.layers)
+
+    first = graph.node("Slice", "features", *map(graph.constant, ([0], [BODY_FEATURES], [2])))
+    flat = graph.node("Reshape", first, graph.constant([0, 0, -1]))
+    values = graph.node("Gelu", graph.linear(flat, "embed"), domain=RUNTIME)
+    ones = graph.constant(np.ones(width, np.float32))
+    normal = graph.node("LayerNormalization", values, ones)
+    states = graph.split("state", [width] * depth)
+    for index in range(depth):
+        names = [f"layers.{index}.{part}" for part in ("keep", "fresh", "gate", "merge")]
+        keep, fresh, gate = graph.split(graph.linear(normal, *names[:3]), [width] * 3)
+        states[index], memory = graph.blend(states[index], graph.node("Sigmoid", keep), fresh)
+        gated = graph.node("Mul", memory, graph.node("QuickGelu", gate, alpha=1.0, domain=RUNTIME))
+        normal, values = graph.add_and_normalize(graph.linear(gated, names[3]), values, ones)
+
+    head = graph.linear(normal, "unit_bias", "unit_weights", "voice")
+    bias, weights, voice = graph.split(head, [CHANNELS, (Levels.count - 1) * CHANNELS, 1])
+    weights = graph.node("Reshape", weights, graph.constant([0, 0, -1, CHANNELS]))
+    own = graph.node("Slice", "features", *map(graph.constant, ([1], [Levels.count], [2])))
+    votes = graph.node("ReduceSum", graph.node("Mul", weights, own), graph.constant([2]), keepdims=0)
+    graph.node("Sigmoid", graph.node("Add", bias, votes), output="mask")
+    voice = graph.node("Squeeze", voice, graph.constant([2]))
+    graph.node("Sigmoid", voice, output="speech_probability")
+    graph.node("Concat", *states, axis=-1, output="next_state")
+
+    frames, state = ["frames", "streams"], ["streams", network.state_size]
+    inputs = map(_port, INPUTS, [[*frames, Levels.count, CHANNELS], state])
+    outputs = map(_port, OUTPUTS, [[*frames, CHANNELS], frames, state])
+    body = helper.make_graph(graph.nodes, spec.family, list(inputs), list(outputs), graph.constants)
+    model = helper.make_model(
+        body, opset_imports=OPSETS, ir_version=IR_VERSION, producer_name="voxsieve"
+    )
+    helper.set_model_props(model, {METADATA_KEY: spec.to_json()})
+    return bytes(model.SerializeToString())
+
+
+def rebuild(model_file: bytes) -> Network:
+    """Return the network in a model file, with the rounded weights that the file holds."""
+    initializers = onnx.load_model_from_string(model_file).graph.initializer
+    arrays = {tensor.name: torch.tensor(numpy_helper.to_array(tensor)) for tensor in initializers}
+    depth = sum(name.endswith("merge/weight") for name in arrays)
+    network = Network(len(arrays["embed/bias"]), depth)
+    for joined in [name.removesuffix("/weight") for name in arrays if name.endswith("/weight")]:
+        weight = (arrays[f"{joined}/weight"] * arrays[f"{joined}/scale"]).T
+        linears = [network.get_submodule(name) for name in joined.split("+")]
+        sizes = [linear.get_parameter("bias").numel() for linear in linears]
+        parts = zip(linears, weight.split(sizes), arrays[f"{joined}/bias"].split(sizes), strict=True)
+        for linear, own_weight, own_bias in parts:
+            linear.load_state_dict({"weight": own_weight, "bias": own_bias})
+    return network
+
+
+def _input_ranges(network: Network, features: Tensor) -> dict[nn.Module, tuple[float, float]]:
+    """The range of what each linear map reads, less the rarest values."""
+    ranges = {}
+
+    def record(linear: nn.Module, inputs: tuple[Tensor]) -> None:
+        low, high = np.quantile(inputs[0].numpy(), [CLIPPED_SHARE, 1 - CLIPPED_SHARE])
+        ranges[linear] = (min(float(low), -1e-3), max(float(high), 1e-3))
+
+    linears = [module for module in network.modules() if isinstance(module, nn.Linear)]
+    hooks = [linear.register_forward_pre_hook(record) for linear in linears]
+    with torch.no_grad():
+        network(features, torch.zeros(features.shape[1], network.state_size))
+    for hook in hooks:
+        hook.remove()
+    return ranges
+
+
+def _port(name: str, shape: Sequence[int | str] | None = None) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+
+
+class _Graph:
+    """Collects nodes. Each method returns the names of the values that it makes."""
+
+    def __init__(self, network: Network, ranges: dict[nn.Module, tuple[float, float]]) -> None:
+        self._network, self._ranges = network, ranges
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[onnx.TensorProto] = []
+
+    def constant(self, value: ArrayLike, name: str = "") -> str:
+        name = name or f"constant{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+    def node(self, operator: str, *inputs: str, output: str = "", **attributes: Any) -> str:
+        output = output or self._names(1)[0]
+        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
+        return output
+
+    def split(self, values: str, sizes: list[int]) -> list[str]:
+        parts = self._names(len(sizes))
+        self.nodes.append(helper.make_node("Split", [values, self.constant(sizes)], parts, axis=-1))
+        return parts
+
+    def add_and_normalize(self, update: str, values: str, ones: str) -> tuple[str, str]:
+        normal, total = self._names(2)
+        inputs, outputs = [update, values, ones], [normal, "", "", total]
+        self.nodes.append(
+            helper.make_node("SkipLayerNormalization", inputs, outputs, domain=RUNTIME, epsilon=1e-5)
+        )
+        return normal, total
+
+    def linear(self, values: str, *names: str) -> str:
+        """The named linear maps of one input, side by side in one integer product."""
+        linears = [self._network.get_submodule(name) for name in names]
+        weight, bias = (
+            torch.cat([linear.get_parameter(kind) for linear in linears]).detach().numpy()
+            for kind in ("weight", "bias")
+        )
+        weight_scale = np.maximum(np.abs(weight).max(axis=1), 1e-9) / WEIGHT_STEPS
+        low, high = self._ranges[linears[0]]
+        scale = self.constant(np.float32((high - low) / 255))
+        zero = self.constant(np.uint8(round(-low / (high - low) * 255)))
+        name = "+".join(names)
+        return self.node(
+            "MatMulIntegerToFloat",
+            self.node("QuantizeLinear", values, scale, zero),
+            self.constant(np.round(weight.T / weight_scale).astype(np.int8), f"{name}/weight"),
+            scale,
+            self.constant(weight_scale, f"{name}/scale"),
+            zero,
+            "",
+            self.constant(bias, f"{name}/bias"),
+            domain=RUNTIME,
+        )
+
+    def blend(self, start: str, keep: str, fresh: str) -> list[str]:
+        """The recurrence over frames. Returns the last memory and all of them."""
+        steps = [
+            helper.make_node("Sub", ["before", "fresh"], ["difference"]),
+            helper.make_node("Mul", ["difference", "keep"], ["kept"]),
+            helper.make_node("Add", ["kept", "fresh"], ["after"]),
+            helper.make_node("Identity", ["after"], ["memory"]),
+        ]
+        inputs = [_port(name) for name in ("before", "keep", "fresh")]
+        body = helper.make_graph(steps, "frame", inputs, [_port("after"), _port("memory")])
+        outputs = self._names(2)
+        self.nodes.append(
+            helper.make_node("Scan", [start, keep, fresh], outputs, body=body, num_scan_inputs=2)
+        )
+        return outputs
+
+    def _names(self, count: int) -> list[str]:
+        return [f"value{len(self.nodes)}.{index}" for index in range(count)]

@@ -1,0 +1,73 @@
+"""What training minimises, measured on the audio that a user would hear."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from voxsieve.models.recurrent.batches import FILTERBANK, Batch
+from voxsieve.models.recurrent.hearing import WINDOW_SAMPLES, disturbance
+from voxsieve.models.recurrent.network import SPEC
+from voxsieve.streaming.shaping import floor_for
+
+# Speech has unit power throughout, so these levels are relative to it.
+FAINTEST_POWER = 1e-6  # In one bin. Going quieter than this earns nothing.
+VOICE_POWER = 10**-2.5
+VOICE_BINS = slice(11, 104)  # 350 to 3,250 Hz, where PESQ measures the level of speech.
+COMPRESSION = 0.3
+PHASE_SHARE = 0.3
+WEIGHTS = {"spectrum": 123.0, "hearing": 0.5, "snr": 0.03, "voice": 0.2}
+
+_SYNTHESIS = torch.from_numpy(FILTERBANK.synthesis_window)
+_HANN = torch.hann_window(WINDOW_SAMPLES) / 222  # Scaled so that bins add up to the power.
+
+
+def total_loss(batch: Batch, mask: Tensor, voice_logit: Tensor) -> Tensor:
+    floor = floor_for(SPEC.max_reduction_db)
+    estimate = resynthesize(batch.units, floor + (1 - floor) * mask)
+    speech = batch.speech[:, : estimate.shape[1]]
+    guess, truth = spectra(estimate), spectra(speech)
+    guess_power, truth_power = power(guess), power(truth)
+    # The scene's level counts too, or a stretch of pause would be turned up to the level of speech.
+    level = 0.2 + 0.5 * truth_power[..., VOICE_BINS].sum(-1).mean(-1)
+    terms = {
+        "spectrum": _compressed_distance(guess, truth, guess_power, truth_power),
+        "hearing": disturbance(guess_power, truth_power, level).mean(),
+        "snr": 10 * torch.log10((estimate - speech).square().mean(1) + 1e-3).mean(),
+        "voice": functional.binary_cross_entropy_with_logits(voice_logit, _voice(batch.speech)),
+    }
+    return torch.stack([WEIGHTS[name] * term for name, term in terms.items()]).sum()
+
+
+def resynthesize(units: Tensor, mask: Tensor) -> Tensor:
+    """The engine's overlap-add, with a gradient. The last hop is unfinished, and left out."""
+    first, second = (torch.fft.irfft(units * mask) * _SYNTHESIS).chunk(2, -1)
+    samples: Tensor = second[:-1] + first[1:]
+    return samples.transpose(0, 1).flatten(1)
+
+
+def spectra(samples: Tensor) -> tuple[Tensor, Tensor]:
+    """Real and imaginary parts, with a window long enough to see between harmonics."""
+    frames = samples.unfold(-1, WINDOW_SAMPLES, WINDOW_SAMPLES // 2) * _HANN
+    real, imaginary = torch.view_as_real(torch.fft.rfft(frames)).movedim(-1, 0).contiguous()
+    return real, imaginary
+
+
+def power(parts: tuple[Tensor, Tensor]) -> Tensor:
+    return parts[0] * parts[0] + parts[1] * parts[1]
+
+
+def _compressed_distance(
+    guess: tuple[Tensor, Tensor], truth: tuple[Tensor, Tensor], guess_power: Tensor, truth_power: Tensor
+) -> Tensor:
+    """Squared distance between compressed spectra: all of the magnitude's, part of the phase's."""
+    guess_log, truth_log = (torch.log(p + FAINTEST_POWER) for p in (guess_power, truth_power))
+    guess_size, truth_size = (torch.exp(COMPRESSION / 2 * log) for log in (guess_log, truth_log))
+    cosine = (guess[0] * truth[0] + guess[1] * truth[1]) * torch.exp(-0.5 * (guess_log + truth_log))
+    phase = (guess_size * truth_size * (1 - cosine)).mean()
+    return functional.mse_loss(guess_size, truth_size) + 2 * PHASE_SHARE * phase
+
+
+def _voice(speech: Tensor) -> Tensor:
+    """One where the talker is heard, held over the gaps inside words. Shaped (frames, streams)."""
+    heard = speech.unflatten(1, (-1, SPEC.hop_samples)).square().mean(-1) > VOICE_POWER
+    return functional.max_pool1d(functional.pad(heard.float(), (8, 0)), 9, stride=1).T

@@ -1,0 +1,181 @@
+"""A whole training run: read the audio, learn, validate, save, and resume after a kill."""
+
+import math
+import pickle
+import time
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+from voxsieve.models.bundled import load, locate
+from voxsieve.models.material import Material, read_material
+from voxsieve.models.mixing import Mixer
+from voxsieve.models.recurrent.graph import export, rebuild
+from voxsieve.models.recurrent.network import DEPTH, SPEC, WIDTH, Network
+from voxsieve.models.recurrent.trainer import Trainer
+from voxsieve.models.validation import Validation
+from voxsieve.streaming.errors import InputError
+from voxsieve.streaming.media.atomic import replacing
+from voxsieve.streaming.model import Model
+
+LEARNING_RATE = 5e-3
+FINE_TUNING_RATE = 1.5e-3
+CHECKPOINT_SECONDS = 30
+VALIDATIONS = 10
+VALIDATION_SECONDS = (60, 600)  # The least and the most time between two.
+
+
+class Recipe(NamedTuple):
+    """The options of `voxsieve train recurrent`."""
+
+    speech: list[Path]
+    noise: list[Path]
+    rooms: list[Path]
+    hold_out: list[Path]
+    output: Path
+    minutes: float
+    start: str | None
+    threads: int
+    seed: int
+    overwrite: bool
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.output.with_name(f"{self.output.name}.checkpoint")
+
+
+@dataclass
+class Standing:
+    """How far a run has come."""
+
+    seconds: float = 0
+    validated_at_seconds: float = 0
+    best_merit: float = -math.inf
+    material: str = ""  # Scores are comparable only on the same audio.
+
+
+def train(recipe: Recipe) -> None:
+    """Train until the run has had `recipe.minutes` in all, keeping the best model in the output."""
+    _check(recipe)
+    torch.set_num_threads(recipe.threads)
+    trainer, standing = _resume(recipe) if _resumable(recipe) else _begin(recipe)
+    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+    total = 60 * recipe.minutes
+    if standing.validated_at_seconds >= total:
+        console.print(f"{recipe.output} has had its {recipe.minutes:g} minutes. Raise --minutes.")
+        return
+    columns = (TextColumn("{task.description}"), BarColumn(), TimeRemainingColumn())
+    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+        material = read_material(recipe.speech, recipe.noise, recipe.rooms, recipe.hold_out, progress)
+        console.print(material.summary)
+        if standing.seconds:
+            console.print(f"Resuming {recipe.checkpoint} at {standing.seconds / 60:.1f} minutes.")
+        if standing.material != material.summary:
+            standing.material, standing.best_merit = material.summary, -math.inf
+        _Run(recipe, trainer, standing, material, progress).finish()
+
+
+class _Run:
+    def __init__(
+        self, recipe: Recipe, trainer: Trainer, standing: Standing, material: Material, progress: Progress
+    ) -> None:
+        self._recipe, self._trainer, self._standing = recipe, trainer, standing
+        self._progress = progress
+        self._validation = Validation(material.held_out_speech, material.held_out_noise, recipe.minutes)
+        progress.console.print(f"unprocessed: {self._validation.unprocessed}")
+        random = np.random.default_rng([recipe.seed, trainer.steps])  # New scenes after resuming.
+        self._batches = trainer.batches(Mixer(material.speech, material.noise, material.rooms, random))
+        self._calibration = torch.cat([self._batches.draw().features for _ in range(2)], 1)
+
+    def finish(self) -> None:
+        standing, total = self._standing, 60 * self._recipe.minutes
+        interval = float(np.clip(total / VALIDATIONS, *VALIDATION_SECONDS))
+        task = self._progress.add_task("Training", total=total, completed=standing.seconds)
+        saved_at, loss = standing.seconds, math.nan
+        self._save()
+        while standing.validated_at_seconds < total:
+            # Processor time, so that a pause or a busy machine takes nothing from the run.
+            began = time.thread_time()
+            latest = self._trainer.step(self._batches, min(standing.seconds / total, 1))
+            standing.seconds += time.thread_time() - began
+            loss = loss + (latest - loss) / 50 if math.isfinite(loss) else latest
+            description = f"Training, loss {loss:.2f}"
+            self._progress.update(task, completed=standing.seconds, description=description)
+            due = standing.seconds >= min(standing.validated_at_seconds + interval, total)
+            if due:
+                self._validate(loss)
+            if due or standing.seconds >= saved_at + CHECKPOINT_SECONDS:
+                self._save()
+                saved_at = standing.seconds
+
+    def _validate(self, loss: float) -> None:
+        """Score the exported model, as users will run it, and keep it if it is the best so far."""
+        standing, network = self._standing, self._trainer.average.module
+        assert isinstance(network, Network)
+        history = {
+            "audio": standing.material,
+            "minutes": round(standing.seconds / 60, 1),
+            "steps": self._trainer.steps,
+            "seed": self._recipe.seed,
+        }
+        model_file = export(network, replace(SPEC, training=history), self._calibration)
+        scores = self._validation.score(Model(model_file))
+        standing.validated_at_seconds = standing.seconds
+        note = ""
+        if scores.merit > standing.best_merit or not self._recipe.output.exists():
+            standing.best_merit, note = scores.merit, f"  saved {self._recipe.output}"
+            with replacing(self._recipe.output) as temporary:
+                temporary.write_bytes(model_file)
+        self._progress.console.print(f"{standing.seconds / 60:7.1f} min: {scores}  loss {loss:.3f}{note}")
+
+    def _save(self) -> None:
+        network = self._trainer.network
+        saved = {
+            "size": (network.embed.out_features, len(network.layers)),
+            "trainer": self._trainer.state_dict(),
+            "standing": asdict(self._standing),
+        }
+        with replacing(self._recipe.checkpoint) as temporary, temporary.open("wb") as file:
+            torch.save(saved, file)
+
+
+def _check(recipe: Recipe) -> None:
+    if not 0 < recipe.minutes < math.inf or recipe.threads < 1 or not 0 <= recipe.seed < 2**63:
+        raise InputError("--minutes and --threads must be above 0, and --seed 0 or more.")
+    if recipe.output.is_dir() or not recipe.output.parent.is_dir():
+        raise InputError(f"cannot write {recipe.output}: give a file name in an existing folder.")
+    if recipe.output.suffix != ".onnx":
+        raise InputError(f"the output's name must end in .onnx, unlike {recipe.output}.")
+    if recipe.output.exists() and not recipe.overwrite and not _resumable(recipe):
+        raise InputError(f"{recipe.output} exists, with no checkpoint. Add --overwrite to replace it.")
+
+
+def _resumable(recipe: Recipe) -> bool:
+    return recipe.checkpoint.exists() and not recipe.overwrite
+
+
+def _begin(recipe: Recipe) -> tuple[Trainer, Standing]:
+    torch.manual_seed(recipe.seed)
+    if recipe.start is None:
+        return Trainer(Network(WIDTH, DEPTH), LEARNING_RATE), Standing()
+    if load(recipe.start).spec.family != SPEC.family:
+        raise InputError(f"{recipe.start} is not a {SPEC.family} model.")
+    return Trainer(rebuild(locate(recipe.start).read_bytes()), FINE_TUNING_RATE), Standing()
+
+
+def _resume(recipe: Recipe) -> tuple[Trainer, Standing]:
+    try:
+        saved = torch.load(recipe.checkpoint, weights_only=True)
+        trainer = Trainer(Network(*saved["size"]), LEARNING_RATE)
+        trainer.load_state_dict(saved["trainer"])
+        return trainer, Standing(**saved["standing"])
+    except (EOFError, LookupError, RuntimeError, TypeError, ValueError, pickle.PickleError) as error:
+        raise InputError(
+            f"cannot resume from {recipe.checkpoint}: it is damaged, or from another release. "
+            "Add --overwrite to start afresh."
+        ) from error
