@@ -1,0 +1,81 @@
+"""Cleans uploads in a process of their own, where a decoder can neither stall nor crash a call."""
+
+import signal
+from contextlib import suppress
+from functools import cache
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import NamedTuple
+
+from voxsieve.models.bundled import load
+from voxsieve.server.refusals import Cause, Refusal
+from voxsieve.server.settings import MIB
+from voxsieve.streaming.aligned import AlignedStream
+from voxsieve.streaming.errors import InputError
+from voxsieve.streaming.media.reader import open_recording
+from voxsieve.streaming.media.writer import write_file
+
+_load_once = cache(load)
+
+
+class Job(NamedTuple):
+    source: Path
+    result: Path
+    model: str
+    max_reduction_db: float | None
+    output: str
+    max_seconds: float
+    max_result_mib: float
+
+
+class Report(NamedTuple):
+    audio_seconds: float
+    notes: list[str]
+
+
+def work(pipe: Connection) -> None:
+    """Answer each job with a Report or a Refusal, until the server is gone."""
+    for number in (signal.SIGINT, signal.SIGTERM):  # The server decides when a drain is over.
+        signal.signal(number, signal.SIG_IGN)
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            job = pipe.recv()
+            try:
+                pipe.send(clean(job))
+            except Refusal as refusal:
+                pipe.send(refusal)
+            except InputError as error:
+                message = str(error).replace(str(job.source), "the upload")
+                pipe.send(Refusal(Cause.BAD_DATA, message.replace(str(job.result), "the result")))
+
+
+def clean(job: Job) -> Report:
+    side, samples = ("speech", "rest").index(job.output), 0
+    with open_recording(job.source) as recording:
+        rate = recording.sample_rate
+        stream = _load_once(job.model).stream(rate, max_reduction_db=job.max_reduction_db)
+        aligned = AlignedStream(stream)
+        with write_file(job.result, recording, name="the result") as writer:
+            for block in recording.blocks(writer.copy):
+                samples += len(block)
+                _check_limits(job, samples / rate)
+                writer.write(aligned.process(block)[side])
+            writer.write(aligned.flush()[side])
+    _check_limits(job, samples / rate)
+    return Report(samples / rate, writer.notes())
+
+
+def _check_limits(job: Job, seconds: float) -> None:
+    """A small file can hold days of silence, so it is measured as it is decoded."""
+    if seconds > job.max_seconds:
+        raise Refusal(
+            Cause.TOO_BIG,
+            f"the audio is longer than {job.max_seconds:g} s. "
+            "Split it, or raise --max-upload-seconds.",
+        )
+    if job.result.exists() and job.result.stat().st_size > job.max_result_mib * MIB:
+        raise Refusal(
+            Cause.TOO_BIG,
+            f"the result is larger than {job.max_result_mib:g} MiB. "
+            "Ask for a compressed format, or raise --max-result-mib.",
+        )

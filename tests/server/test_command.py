@@ -1,0 +1,127 @@
+"""`voxsieve serve`: its settings, its workers and its shutdown."""
+
+import argparse
+import json
+import socket
+import sys
+from contextlib import ExitStack
+
+import numpy as np
+import psutil
+import pytest
+
+import voxsieve
+from voxsieve.cli import main
+from voxsieve.commands import serve
+from voxsieve.server.settings import Settings
+
+END = '{"type": "end"}'
+
+
+def test_options_win_over_variables(monkeypatch):
+    monkeypatch.setenv("VOXSIEVE_PORT", "1")
+    monkeypatch.setenv("VOXSIEVE_MAX_STREAMS", "7")
+    monkeypatch.setenv("VOXSIEVE_MODEL", "a.onnx, b.onnx")
+    monkeypatch.setenv("VOXSIEVE_NO_TOKEN", "false")
+    monkeypatch.setenv("VOXSIEVE_TOKEN", "")
+    parser = argparse.ArgumentParser()
+    serve.add_arguments(parser)
+    settings = serve.read_settings(parser.parse_args(["--port", "0"]))
+    assert settings == Settings(port=0, max_streams=7, model=("a.onnx", "b.onnx"))
+
+
+@pytest.mark.parametrize(
+    ("options", "variables", "words"),
+    [
+        (["--workers", "0"], {}, "--workers must be"),
+        (["--drain-seconds", "nan"], {}, "--drain-seconds must be"),
+        (["--allow-origin", "app.example"], {}, "--allow-origin takes"),
+        (["--allow-host", "voice.example:443"], {}, "--allow-host takes"),
+        (["--model", "missing.onnx"], {}, "no model file"),
+        (["--model", "default", "--model", "my/default.onnx"], {}, "both be served"),
+        (["--no-token"], {"VOXSIEVE_TOKEN": "x"}, "Choose one"),
+        ([], {"VOXSIEVE_TOKEN": "x\n"}, "printable ASCII"),
+        ([], {"VOXSIEVE_WORKERS": "two"}, "VOXSIEVE_WORKERS must be a whole number"),
+    ],
+)
+def test_bad_settings_are_named(options, variables, words, monkeypatch, capsys):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert main(["serve", "--port", "0", *options]) == 1
+    assert words in capsys.readouterr().err
+
+
+def test_a_taken_port_is_named(capsys):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert main(["serve", "--port", str(taken.getsockname()[1])]) == 1
+    assert "cannot listen on 127.0.0.1" in capsys.readouterr().err
+
+
+def test_sigterm_refuses_newcomers_and_lets_a_call_finish(run_command, audio, until, read_rest):
+    command = run_command("--drain-seconds", "600")
+    server = command.ready()
+    with server.connect() as call:
+        call.send(audio[:8000].tobytes())
+        command.process.terminate()
+        until(lambda: server.http.get("/readyz").status_code == 503)
+        assert server.http.get("/healthz").status_code == 200
+        assert server.http.post("/v1/denoise", content=b"x").status_code == 503
+        server.talk([]).assert_refused(1013, "shutting down")
+        call.send(audio[8000:].tobytes())
+        call.send(END)
+        heard = read_rest(call)
+    assert (heard.audio, heard.code) == (voxsieve.denoise(audio, 16_000).tobytes(), 1000)
+    assert command.process.wait(60) == 0
+    assert "Traceback" not in command.log
+
+
+def test_after_the_drain_each_call_gets_all_that_was_read(start_server, audio, until, read_rest):
+    server, long = start_server(), np.tile(audio, 60)
+    with server.connect() as short_call, server.connect() as long_call:
+        short_call.send(audio.tobytes() + b"\1")
+        long_call.send(long.tobytes())
+        starts = [[call.recv(), call.recv()][1] for call in (short_call, long_call)]
+        server.begin_shutdown()
+        for call, start, sent in zip((short_call, long_call), starts, (audio, long), strict=True):
+            heard = read_rest(call)
+            heard.assert_refused(1012, "restarting")
+            assert start + heard.audio == voxsieve.denoise(sent, 16_000).tobytes()
+    server.stop(hurry=False)
+
+
+def test_after_the_drain_an_upload_is_told_to_try_again(start_server, until):
+    server = start_server()
+    with socket.create_connection(("127.0.0.1", server.port), timeout=60) as client:
+        client.sendall(b"POST /v1/denoise HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n")
+        until(lambda: server.service.uploads.held)
+        server.begin_shutdown()
+        assert client.recv(12) == b"HTTP/1.1 503"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="--workers needs Linux")
+def test_workers_share_a_token_a_limit_and_metrics_and_outlive_a_kill(
+    run_command, until, read_rest
+):
+    options = ["--host", "0.0.0.0", "--workers", "2", "--max-streams", "24"]
+    command = run_command(*options, VOXSIEVE_DRAIN_SECONDS="0")
+    server = command.ready(workers=2)
+    workers = [
+        child for child in psutil.Process(command.process.pid).children() if child.net_connections()
+    ]
+    with ExitStack() as stack:
+        calls = [stack.enter_context(server.connect()) for _ in range(24)]
+        assert {json.loads(call.recv())["type"] for call in calls} == {"ready"}
+        server.talk([]).assert_refused(1013, "full")
+        server.talk([], additional_headers={}).assert_refused(1008, "token")
+        assert {server.metric("streams") for _ in range(8)} == {24}
+
+        workers[0].kill()
+        command.ready(workers=3)
+        survivors = [call for call in calls if call.close_code is None]
+        assert 0 < len(survivors) == server.metric("streams") < 24
+        assert server.talk([END]).code == 1000
+
+        command.process.terminate()
+        assert {read_rest(call).code for call in survivors} == {1012}
+    assert command.process.wait(60) == 0
+    assert command.log.count("VOXSIEVE_TOKEN=") == 1
