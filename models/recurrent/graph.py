@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
-from voxsieve.models.recurrent.network import BODY_FEATURES, CHANNELS, Network
+from voxsieve.models.recurrent.network import BANDS, BODY_FEATURES, CHANNELS, SPREAD, Network
 from voxsieve.streaming.classifier import INPUTS, OUTPUTS
 from voxsieve.streaming.levels import Levels
 from voxsieve.streaming.spec import METADATA_KEY, Spec
@@ -45,8 +45,9 @@ def export(network: Network, spec: Spec, features: Tensor) -> bytes:
         normal, values = graph.add_and_normalize(graph.linear(gated, names[3]), values, ones)
 
     head = graph.linear(normal, "unit_bias", "unit_weights", "voice")
-    bias, weights, voice = graph.split(head, [CHANNELS, (Levels.count - 1) * CHANNELS, 1])
-    weights = graph.node("Reshape", weights, graph.constant([0, 0, -1, CHANNELS]))
+    bias, weights, voice = graph.split(head, [CHANNELS, (Levels.count - 1) * BANDS, 1])
+    weights = graph.node("Reshape", weights, graph.constant([0, 0, -1, BANDS]))
+    weights = graph.node("MatMul", weights, graph.constant(SPREAD.numpy()))
     own = graph.node("Slice", "features", *map(graph.constant, ([1], [Levels.count], [2])))
     votes = graph.node("ReduceSum", graph.node("Mul", weights, own), graph.constant([2]), keepdims=0)
     graph.node("Sigmoid", graph.node("Add", bias, votes), output="mask")

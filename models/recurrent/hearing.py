@@ -1,11 +1,12 @@
-"""How much an error disturbs a listener, after the perceptual model of ITU-T P.862 (PESQ).
+"""What an error costs a listener: in quality, after ITU-T P.862 (PESQ), and in words, after STOI.
 
-This version is differentiable, assumes aligned signals, and takes its tables from formulas.
+These versions are differentiable, assume aligned signals, and take their tables from formulas.
 """
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from voxsieve.models.corpus import SAMPLE_RATE
 
@@ -13,6 +14,7 @@ WINDOW_SAMPLES = 512
 BANDS = 48
 LISTENING_LEVEL = 10**9.4  # Speech at about 94 dB above the threshold of hearing.
 SYLLABLE_FRAMES = 20
+ENVELOPE_FRAMES = 24
 LARGEST_DISTURBANCE = 45
 HEARING_THRESHOLD_DB = {31: 64, 62: 48, 125: 31, 250: 13, 500: 0, 1000: -4, 3000: -6, 8000: -3}
 
@@ -41,6 +43,8 @@ def _bark_bands() -> list[Tensor]:
 
 
 _TO_BANDS, _WIDTHS, _THRESHOLD, _EXPONENT = _bark_bands()
+_HZ = torch.fft.rfftfreq(WINDOW_SAMPLES, 1 / SAMPLE_RATE)[:, None]
+_TO_THIRD_OCTAVES = (torch.round(3 * torch.log2(_HZ / 150)) == torch.arange(15)).float()
 
 
 def disturbance(estimate: Tensor, speech: Tensor, speech_level: Tensor) -> Tensor:
@@ -65,6 +69,23 @@ def disturbance(estimate: Tensor, speech: Tensor, speech_level: Tensor) -> Tenso
     syllables = (frames**6).unfold(-1, SYLLABLE_FRAMES, SYLLABLE_FRAMES // 2).mean(-1)
     any_change, added = ((syllables + 1e-6) ** (1 / 3)).mean(-1).sqrt()
     return 0.1 * any_change + 0.0309 * added
+
+
+def envelope_mismatch(estimate: Tensor, speech: Tensor) -> Tensor:
+    """One minus the correlation of third-octave envelopes, where speech of unit power is active."""
+
+    def stretches(values: Tensor) -> Tensor:
+        return values.unfold(-1, ENVELOPE_FRAMES, ENVELOPE_FRAMES // 4)
+
+    heard, wanted = (
+        stretches((power @ _TO_THIRD_OCTAVES + 1e-7).sqrt().mT) for power in (estimate, speech)
+    )
+    heard = heard * (wanted.norm(dim=-1, keepdim=True) / heard.norm(dim=-1, keepdim=True))
+    heard = torch.minimum(heard, 6.6 * wanted)  # A band that is drowned can get no worse.
+    heard, wanted = (values - values.mean(-1, keepdim=True) for values in (heard, wanted))
+    mismatch = 1 - functional.cosine_similarity(heard, wanted, dim=-1, eps=1e-4)
+    active = stretches((speech.sum(-1) > 1e-3).float()).mean(-1)
+    return (mismatch.mean(1) * active.square()).mean()
 
 
 def _audible(bands: Tensor) -> Tensor:

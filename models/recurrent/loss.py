@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from voxsieve.models.recurrent.batches import FILTERBANK, Batch
-from voxsieve.models.recurrent.hearing import WINDOW_SAMPLES, disturbance
+from voxsieve.models.recurrent.batches import Batch
+from voxsieve.models.recurrent.hearing import disturbance, envelope_mismatch
 from voxsieve.models.recurrent.network import SPEC
+from voxsieve.models.recurrent.transforms import resynthesize, spectra
 from voxsieve.streaming.shaping import floor_for
 
 # Speech has unit power throughout, so these levels are relative to it.
@@ -15,10 +16,7 @@ VOICE_POWER = 10**-2.5
 VOICE_BINS = slice(11, 104)  # 350 to 3,250 Hz, where PESQ measures the level of speech.
 COMPRESSION = 0.3
 PHASE_SHARE = 0.3
-WEIGHTS = {"spectrum": 123.0, "hearing": 0.5, "snr": 0.03, "voice": 0.2}
-
-_SYNTHESIS = torch.from_numpy(FILTERBANK.synthesis_window)
-_HANN = torch.hann_window(WINDOW_SAMPLES) / 222  # Scaled so that bins add up to the power.
+WEIGHTS = {"spectrum": 123.0, "hearing": 0.65, "envelopes": 3.5, "snr": 0.03, "voice": 0.2}
 
 
 def total_loss(batch: Batch, mask: Tensor, voice_logit: Tensor) -> Tensor:
@@ -32,24 +30,11 @@ def total_loss(batch: Batch, mask: Tensor, voice_logit: Tensor) -> Tensor:
     terms = {
         "spectrum": _compressed_distance(guess, truth, guess_power, truth_power),
         "hearing": disturbance(guess_power, truth_power, level).mean(),
+        "envelopes": envelope_mismatch(guess_power, truth_power),
         "snr": 10 * torch.log10((estimate - speech).square().mean(1) + 1e-3).mean(),
         "voice": functional.binary_cross_entropy_with_logits(voice_logit, _voice(batch.speech)),
     }
     return torch.stack([WEIGHTS[name] * term for name, term in terms.items()]).sum()
-
-
-def resynthesize(units: Tensor, mask: Tensor) -> Tensor:
-    """The engine's overlap-add, with a gradient. The last hop is unfinished, and left out."""
-    first, second = (torch.fft.irfft(units * mask) * _SYNTHESIS).chunk(2, -1)
-    samples: Tensor = second[:-1] + first[1:]
-    return samples.transpose(0, 1).flatten(1)
-
-
-def spectra(samples: Tensor) -> tuple[Tensor, Tensor]:
-    """Real and imaginary parts, with a window long enough to see between harmonics."""
-    frames = samples.unfold(-1, WINDOW_SAMPLES, WINDOW_SAMPLES // 2) * _HANN
-    real, imaginary = torch.view_as_real(torch.fft.rfft(frames)).movedim(-1, 0).contiguous()
-    return real, imaginary
 
 
 def power(parts: tuple[Tensor, Tensor]) -> Tensor:

@@ -20,6 +20,11 @@ SPEC = Spec(
 CHANNELS = SPEC.window_samples // 2 + 1
 WIDTH, DEPTH = 256, 2
 BODY_FEATURES = 2  # The body reads the first features of all units; the head reads all of one.
+BANDS = 20  # Neighbours share their feature weights, which then learn faster and cost less.
+
+# Spreads band values over the channels by linear interpolation. Bands widen with frequency.
+_places = torch.asinh(torch.arange(CHANNELS) / 20)
+SPREAD = (1 - (_places / _places[-1] * (BANDS - 1) - torch.arange(BANDS)[:, None]).abs()).relu()
 
 
 def normalize(values: Tensor) -> Tensor:
@@ -58,7 +63,7 @@ class Network(nn.Module):
         self.state_size = width * depth
         self.embed = nn.Linear(BODY_FEATURES * CHANNELS, width)
         self.layers = nn.ModuleList(Layer(width) for _ in range(depth))
-        self.unit_weights = nn.Linear(width, (Levels.count - 1) * CHANNELS)
+        self.unit_weights = nn.Linear(width, (Levels.count - 1) * BANDS)
         self.unit_bias = nn.Linear(width, CHANNELS)
         self.voice = nn.Linear(width, 1)
         self.unit_weights.weight.data *= 0.3
@@ -72,6 +77,6 @@ class Network(nn.Module):
             values, own = layer(values, own)
             states.append(own)
         normal = normalize(values)
-        weights = self.unit_weights(normal).unflatten(-1, (-1, CHANNELS))
+        weights = self.unit_weights(normal).unflatten(-1, (-1, BANDS)) @ SPREAD
         logits = self.unit_bias(normal) + (weights * features[:, :, 1:]).sum(2)
         return logits.float().sigmoid(), self.voice(normal).float()[..., 0], torch.cat(states, -1)

@@ -23,7 +23,7 @@ from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.media.atomic import replacing
 from voxsieve.streaming.model import Model
 
-LEARNING_RATE = 5e-3
+LEARNING_RATE = 4e-3
 FINE_TUNING_RATE = 1.5e-3
 CHECKPOINT_SECONDS = 30
 VALIDATIONS = 10

@@ -1,0 +1,71 @@
+"""From a mask to samples and on to spectra, with gradients.
+
+torch's own gradients for these go through complex transforms of twice the size, and would take a
+quarter of a training step.
+"""
+
+from typing import Any
+
+import scipy.fft
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from voxsieve.models.recurrent.batches import FILTERBANK
+from voxsieve.models.recurrent.hearing import WINDOW_SAMPLES
+
+_SYNTHESIS = torch.from_numpy(FILTERBANK.synthesis_window)
+_HANN = torch.hann_window(WINDOW_SAMPLES) / 222  # Scaled so that the bins add up to the power.
+
+
+def resynthesize(units: Tensor, mask: Tensor) -> Tensor:
+    """The engine's overlap-add, as `(streams, samples)`. The last hop is unfinished, and left out."""
+    samples: Tensor = _Resynthesis.apply(units, mask)  # type: ignore[no-untyped-call]
+    return samples
+
+
+def spectra(samples: Tensor) -> tuple[Tensor, Tensor]:
+    """Real and imaginary parts, with a window long enough to see between harmonics."""
+    parts: tuple[Tensor, Tensor] = _Spectra.apply(samples)  # type: ignore[no-untyped-call]
+    return parts
+
+
+class _Resynthesis(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, units: Tensor, mask: Tensor) -> Tensor:
+        context.units = units.numpy()
+        windows = torch.from_numpy(scipy.fft.irfft(context.units * mask.detach().numpy()))
+        hop = FILTERBANK.hop_samples
+        return _overlap_add(windows.mul_(_SYNTHESIS).transpose(0, 1))[:, hop:-hop]
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor]:
+        hop = FILTERBANK.hop_samples
+        windows = functional.pad(gradient, (hop, hop)).unfold(1, 2 * hop, hop).transpose(0, 1)
+        spectrum = scipy.fft.rfft((windows * (_SYNTHESIS / hop)).numpy())
+        to_mask = spectrum.real * context.units.real + spectrum.imag * context.units.imag
+        to_mask[..., [0, -1]] /= 2  # The other bins stand for two frequencies each.
+        return None, torch.from_numpy(to_mask)
+
+
+class _Spectra(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, samples: Tensor) -> tuple[Tensor, Tensor]:
+        context.length = samples.shape[1]
+        spectrum = torch.fft.rfft(samples.unfold(1, WINDOW_SAMPLES, WINDOW_SAMPLES // 2) * _HANN)
+        return spectrum.real.contiguous(), spectrum.imag.contiguous()
+
+    @staticmethod
+    def backward(context: Any, real: Tensor, imaginary: Tensor) -> Tensor:
+        spectrum = torch.complex(real, imaginary)
+        spectrum[..., [0, -1]] *= 2
+        gradient = _overlap_add(torch.fft.irfft(spectrum).mul_(_HANN * (WINDOW_SAMPLES / 2)))
+        return functional.pad(gradient, (0, context.length - gradient.shape[1]))
+
+
+def _overlap_add(windows: Tensor) -> Tensor:
+    """Add `(streams, frames, window)` at half overlap."""
+    first, second = windows.chunk(2, -1)
+    total = functional.pad(first, (0, 0, 0, 1))
+    total[:, 1:] += second
+    return total.flatten(1)
