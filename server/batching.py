@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from time import perf_counter
 from typing import Protocol
 
@@ -11,11 +12,13 @@ from voxsieve.server.pace import Pace
 from voxsieve.server.priority import lower_priority
 from voxsieve.server.steps import Separated, Step, run_steps
 
+LIVE_STREAMS = 64  # In one turn. A larger batch is no cheaper, and its first stream waits longer.
 LIVE_FRAMES = 4  # Of one stream in one turn: twice the usual message, so a late one catches up.
 SPARE_SECONDS = 0.001  # Of each turn, for all the streams that run ahead of real time.
+LONGEST_NEGLECT_SECONDS = 0.02  # They get that this often even while live streams wait.
 # A step has a fixed cost, so a busy server lets streams gather. A quiet one has no need to.
 STREAMS_PER_GATHERING_MS = 25
-LONGEST_GATHERING_MS = 2
+LONGEST_GATHERING_MS = 4
 
 
 class Caller(Protocol):
@@ -29,13 +32,14 @@ class Caller(Protocol):
 
 
 class Batcher:
-    """Each turn serves every live stream, and a bounded share of the others in rotation."""
+    """Serves live streams as they came, and the others in rotation with the time left over."""
 
     def __init__(self, served: ServedModel, metrics: Metrics) -> None:
         self.served = served
         self.open_streams = 0
         self._live: dict[Caller, float] = {}  # With the time since which each has waited.
         self._ahead: dict[Caller, None] = {}
+        self._spared_at = 0.0
         self._has_work = asyncio.Event()
         self._spare_frames = max(int(SPARE_SECONDS / served.frame_cost(WIDE_RATE)), 1)
         # The engine frees the interpreter lock, so a thread lets other models' streams pass.
@@ -61,27 +65,28 @@ class Batcher:
             await self._has_work.wait()
             started = perf_counter()
             await self._turn(started)
-            if not (self._live or self._ahead):
-                self._has_work.clear()
+            if self._live or self._ahead:
+                await asyncio.sleep(0)  # The sockets are read between turns.
+                continue
+            self._has_work.clear()
             gathering_ms = min(self.open_streams // STREAMS_PER_GATHERING_MS, LONGEST_GATHERING_MS)
-            # Even with no wait, the sockets are read between turns.
-            await asyncio.sleep(
-                0 if self._ahead else started + gathering_ms / 1000 - perf_counter()
-            )
+            if (wait := started + gathering_ms / 1000 - perf_counter()) > 0:
+                await asyncio.sleep(wait)
 
     async def _turn(self, now: float) -> None:
-        live, self._live = self._live, {}
-        if live:
-            self._queue_delay.observe(now - next(iter(live.values())))
+        if live := list(islice(self._live, LIVE_STREAMS)):
+            waiting_since = [self._live.pop(caller) for caller in live]
             taken = [(caller, step) for caller in live if (step := caller.take(LIVE_FRAMES, now))]
             await self._serve(taken)
-        if self._ahead:
+            self._queue_delay.observe(now - waiting_since[0])
+        if self._ahead and (not self._live or now - self._spared_at > LONGEST_NEGLECT_SECONDS):
+            self._spared_at = now
             await self._serve(self._take_ahead())
 
     def _take_ahead(self) -> list[tuple[Caller, Step]]:
         count = min(len(self._ahead), max(self._spare_frames // LIVE_FRAMES, 1))
         now, taken = perf_counter(), []
-        for caller in list(self._ahead)[:count]:
+        for caller in list(islice(self._ahead, count)):
             del self._ahead[caller]
             if step := caller.take(self._spare_frames // count, now):
                 taken.append((caller, step))

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +20,8 @@ NARROW_RATE, WIDE_RATE = 16_000, 48_000
 TRANSPORT_CORES = 50 * 20e-6
 SLOW_FRAME_SECONDS = 100e-6  # Beyond it, a few streams' steps would hold up all the others.
 _USUAL_BATCH = 32
-_MEASURING_SECONDS = 0.05
+_MEASURING_SECONDS = 0.15
+_USUAL_STEP_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def prepare(name: str, source: str) -> ServedModel:
     for sample_rate in (8_000, NARROW_RATE, 22_050, WIDE_RATE):
         for dtype in (np.int16, np.float32):
             steps = _noise_steps(model, sample_rate, 2, dtype)
-            for batch in (steps, steps[:1], [steps[0]._replace(is_last=True)]):
+            for batch in (steps, steps[:1], [replace(steps[0], is_last=True)]):
                 _time(batch)
     costs = (_frame_cost(model, sample_rate) for sample_rate in (NARROW_RATE, WIDE_RATE))
     return ServedModel(name, source, model, *costs)
@@ -72,7 +73,7 @@ def prepare(name: str, source: str) -> ServedModel:
 def _frame_cost(model: Model, sample_rate: int) -> float:
     # A core holds few streams of a slow model, so their batches are small.
     alone = min(_time(_noise_steps(model, sample_rate, 1, np.int16)) for _ in range(3))
-    streams = min(math.ceil(_MEASURING_SECONDS / 2 / alone), _USUAL_BATCH)
+    streams = min(math.ceil(_USUAL_STEP_SECONDS / alone), _USUAL_BATCH)
     steps = _noise_steps(model, sample_rate, streams, np.int16)
     times = [_time(steps) for _ in range(3)]
     while sum(times) < _MEASURING_SECONDS:

@@ -12,9 +12,8 @@ from dataclasses import replace
 from time import perf_counter
 from typing import cast
 
-from websockets.frames import Opcode
-from websockets.http11 import Request, Response
-
+from voxsieve.server.frames import BINARY
+from voxsieve.server.handshake import Handshake
 from voxsieve.server.liveness import Liveness
 from voxsieve.server.pace import Pace
 from voxsieve.server.protocol import STREAM_PATH, parse_options
@@ -28,7 +27,7 @@ from voxsieve.server.wire import Wire
 RETRY_HEADER = "Voxsieve-Refuse-With-503"
 READS_PER_TURN = 64
 # What reading and flushing count for in a stream's pace, so that no flood of them passes as live.
-READ_SECONDS, FLUSH_SECONDS = 0.0005, 0.05
+READ_SECONDS, FLUSH_SECONDS = 0.0003, 0.05
 DONE_DELAY_SECONDS = 0.05  # Time for audio that was sent after `end` to arrive and be refused.
 REFUSED_LINGER_SECONDS = 5
 
@@ -57,11 +56,11 @@ class Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         if self._has_shaken_hands:
             self._wire.store(data)
-            self._batcher.wake(self)
+            if self._wire.has_input:
+                self._batcher.wake(self)
             return
         self._has_shaken_hands = True  # uvicorn passes the whole request in one call.
-        if handshake := self._wire.read_handshake(data):
-            self._greet(*handshake)
+        self._greet(Handshake(data))
 
     def pause_writing(self) -> None:
         self._is_blocked = True
@@ -73,7 +72,7 @@ class Connection(asyncio.Protocol):
     def connection_lost(self, error: Exception | None) -> None:
         self._is_lost = True
         self._service.connections.discard(self)
-        code = self._wire.client_close_code()
+        code = self._wire.client_close_code
         self._leave(code or 1006, "client_closed" if code else "vanished")
 
     def take(self, frames: int, now: float) -> Step | None:
@@ -87,11 +86,8 @@ class Connection(asyncio.Protocol):
             return None
         seconds = reads * READ_SECONDS
         if step:
-            audio_seconds = FLUSH_SECONDS if step.is_last else len(step.chunk) / step.sample_rate
-            seconds = max(seconds, audio_seconds)
+            seconds += FLUSH_SECONDS if step.is_last else len(step.chunk) / step.sample_rate
         self.pace.charge(seconds, now)
-        if self._session and seconds:
-            self._liveness.heard_at = now
         if not step:
             self._carry_on()
         return step
@@ -104,9 +100,11 @@ class Connection(asyncio.Protocol):
             return
         session.answer(step, *result)
         self._carry_on()
-        if session.has_ended and session.was_cut_short:
+        if not session.has_ended:
+            return
+        if session.was_cut_short:
             self.refuse(Refusal(Cause.RESTARTING, "the server is restarting. Connect again."))
-        elif session.has_ended:
+        else:
             asyncio.get_running_loop().call_later(DONE_DELAY_SECONDS, self._say_done)
 
     @property
@@ -115,16 +113,18 @@ class Connection(asyncio.Protocol):
 
     def check(self, now: float) -> None:
         """Ping a quiet client, and drop one that is gone or does not read."""
+        wire, session = self._wire, self._session
+        if session:
+            self._liveness.note_input(now, wire.received_bytes + session.samples_in)
         try:
-            if self._liveness.needs_ping(now, self._wire.sent_bytes, self._wire.unsent_bytes):
-                self._wire.ping()
+            if self._liveness.needs_ping(now, wire.sent_bytes, wire.unsent_bytes):
+                wire.ping()
         except Refusal as refusal:
             self.drop(refusal)
 
     def restart(self, patience_seconds: float) -> None:
         """Answer all that has been read, then close with 1012."""
-        self._liveness.patience_seconds = min(self._liveness.patience_seconds, patience_seconds)
-        self._liveness.heard_at = perf_counter()
+        self._liveness = Liveness(patience_seconds, perf_counter())
         if self._session:
             self._is_restarting = True
             self._wire.hold_input()
@@ -141,51 +141,57 @@ class Connection(asyncio.Protocol):
         self.refuse(refusal)
         self._wire.abort()
 
-    def _greet(self, request: Request, response: Response) -> None:
-        try:
-            self._admit(request)
-        except Refusal as refusal:
-            cause = refusal.cause
-            self._service.metrics.refusals.labels(cause.label).inc()
-            log.info("stream peer=%s refused=%s", self._peer, cause.label)
-            if cause is Cause.NOT_FOUND or (
-                cause.status == 503 and RETRY_HEADER in request.headers
-            ):
-                self._wire.reject(cause.status, json.dumps(refusal.body(cause.status)))
-            else:
-                self._wire.accept(response)  # A browser shows a page nothing of a failed upgrade.
-                self.refuse(refusal)
+    def _greet(self, handshake: Handshake) -> None:
+        if not handshake.is_valid:
+            self._wire.write(handshake.answer)
+            self._wire.hang_up()
             return
-        self._wire.accept(response)
-        self._carry_on()
+        try:
+            self._admit(handshake)
+        except Refusal as refusal:
+            self._turn_away(handshake, refusal)
+        else:
+            self._wire.write(handshake.answer)
+            self._carry_on()
 
-    def _admit(self, request: Request) -> None:
-        def header(name: str) -> str:
-            return ", ".join(request.headers.get_all(name))
+    def _turn_away(self, handshake: Handshake, refusal: Refusal) -> None:
+        cause = refusal.cause
+        self._service.metrics.refusals.labels(cause.label).inc()
+        log.info("stream peer=%s refused=%s", self._peer, cause.label)
+        if cause is Cause.NOT_FOUND or (cause.status == 503 and handshake.header(RETRY_HEADER)):
+            body = json.dumps(refusal.body(cause.status))
+            self._wire.write(handshake.rejection(cause.status, body))
+            self._wire.hang_up()
+        else:
+            self._wire.write(
+                handshake.answer
+            )  # A browser tells a page nothing of a failed upgrade.
+            self.refuse(refusal)
 
-        service = self._service
-        path, _, query = request.path.partition("?")
-        if path != STREAM_PATH:
+    def _admit(self, handshake: Handshake) -> None:
+        service, header = self._service, handshake.header
+        if handshake.path != STREAM_PATH:
             raise Refusal(Cause.NOT_FOUND, f"streams are served at {STREAM_PATH}.")
         service.access.check_site(header("Host"), header("Origin") or None)
         service.access.check_token(header("Authorization"), header("Sec-WebSocket-Protocol"))
-        options = parse_options(query)
+        options = parse_options(handshake.query)
         batcher = service.batcher_for(options.model)
         session = Session(replace(options, model=batcher.served.name), batcher.served.model)
         self._weight = service.admit(batcher, options.sample_rate)
         self._batcher, self._session = batcher, session
-        self._liveness.patience_seconds = service.settings.idle_seconds
+        self._liveness = Liveness(service.settings.idle_seconds, self._opened_at)
 
     def _read(self, frames: int) -> int:
         """Pass on messages until a step is full. After the goodbye they are thrown away."""
         session, wire, reads = self._session, self._wire, 0
         while reads < READS_PER_TURN and wire.has_input and (not session or session.wants(frames)):
             reads += 1
-            if (message := wire.read()) and session:
-                if message[0] is Opcode.BINARY:
-                    session.receive_audio(message[1])
+            if (piece := wire.read()) and session:
+                opcode, data, ends_message = piece
+                if opcode == BINARY:
+                    session.receive_audio(data, ends_message)
                 else:
-                    session.receive_text(message[1])
+                    session.receive_text(data, ends_message)
         if self._is_restarting and session and not wire.has_input:
             session.cut_short()
         return reads

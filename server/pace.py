@@ -2,7 +2,7 @@
 
 LIVE_LEAD_SECONDS = 0.5  # The burst that follows a hiccup in the network is still live.
 LONGEST_LEAD_SECONDS = 1.0  # So a client that slows down is soon live again.
-LIVE_SPEED = 1.1  # No two clocks agree.
+LIVE_SPEED = 1.25  # No two clocks agree, and reading messages is charged too.
 
 
 class Pace:
@@ -12,8 +12,9 @@ class Pace:
         self._empty_at = 0.0
 
     def charge(self, seconds: float, now: float) -> None:
-        empty_at = max(self._empty_at, now) + seconds / LIVE_SPEED
-        self._empty_at = min(empty_at, now + LONGEST_LEAD_SECONDS)
+        lead = self._empty_at - now if self._empty_at > now else 0.0
+        lead += seconds / LIVE_SPEED
+        self._empty_at = now + (lead if lead < LONGEST_LEAD_SECONDS else LONGEST_LEAD_SECONDS)
 
     def is_live(self, now: float) -> bool:
         return self._empty_at - now < LIVE_LEAD_SECONDS

@@ -58,12 +58,7 @@ def parse_options(query: str) -> StreamOptions:
     return StreamOptions(**chosen)
 
 
-def parse_command(text: bytes | bytearray) -> Command:
-    if len(text) > MAX_TEXT_BYTES:
-        raise Refusal(
-            Cause.TOO_BIG,
-            f"a text message may have {MAX_TEXT_BYTES} bytes. Send audio as binary messages.",
-        )
+def parse_command(text: bytes) -> Command:
     try:
         message = json.loads(text.decode(), parse_int=float)
     except (ValueError, RecursionError) as error:

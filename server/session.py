@@ -7,7 +7,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from voxsieve.server.protocol import Command, StreamOptions, parse_command
+from voxsieve.server.protocol import MAX_TEXT_BYTES, Command, StreamOptions, parse_command
 from voxsieve.server.refusals import Cause, Refusal
 from voxsieve.server.steps import Step
 from voxsieve.streaming.aligned import AlignedStream
@@ -42,6 +42,7 @@ class Session:
         self._encoding = ENCODINGS[options.encoding]
         self._frame_bytes = stream.hop_samples * self._encoding.sample_bytes
         self._input = bytearray()
+        self._text = b""
         self._command: Command | None = None  # It waits for the audio that came before it.
         self._heard_end = False
 
@@ -68,13 +69,13 @@ class Session:
     @property
     def has_work(self) -> bool:
         """Whether `take` would do something with no further message."""
-        return self.was_cut_short or not self.wants(1)
+        return len(self._input) >= self._frame_bytes or bool(self._command) or self.was_cut_short
 
     def wants(self, frames: int) -> bool:
         """Whether another message is needed to fill a step of this many frames."""
         return self._command is None and len(self._input) < frames * self._frame_bytes
 
-    def receive_audio(self, data: bytes | bytearray) -> None:
+    def receive_audio(self, data: bytes, ends_message: bool = True) -> None:
         if self._heard_end:
             raise Refusal(Cause.BAD_DATA, "audio came after end. Use flush to keep a stream open.")
         known_bytes = len(self._input)
@@ -82,11 +83,19 @@ class Session:
         if self.options.encoding == "f32le":
             self._check_floats(known_bytes)
         if self._echo:
-            self._echo.owe(len(data))
+            self._echo.owe(len(data), ends_message)
             self.outbox += self._echo.due()
 
-    def receive_text(self, text: bytes | bytearray) -> None:
-        command = parse_command(text)
+    def receive_text(self, data: bytes, ends_message: bool = True) -> None:
+        self._text += data
+        if len(self._text) > MAX_TEXT_BYTES:
+            raise Refusal(
+                Cause.TOO_BIG,
+                f"a text message may have {MAX_TEXT_BYTES} bytes. Send audio as binary messages.",
+            )
+        if not ends_message:
+            return
+        command, self._text = parse_command(self._text), b""
         if self._heard_end:
             raise Refusal(Cause.BAD_DATA, f"{command.type} came after end.")
         if command.type == "end" and (odd := len(self._input) % self._encoding.sample_bytes):
@@ -168,9 +177,13 @@ class _EqualReplies:
         self._silence = silence
         self._channels = channels
         self._sizes: deque[int] = deque()
+        self._next_size = 0
 
-    def owe(self, input_bytes: int) -> None:
-        self._sizes.append(input_bytes * self._channels)
+    def owe(self, input_bytes: int, ends_message: bool) -> None:
+        self._next_size += input_bytes * self._channels
+        if ends_message:
+            self._sizes.append(self._next_size)
+            self._next_size = 0
 
     def due(self) -> list[bytes]:
         replies = []

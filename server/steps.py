@@ -1,6 +1,6 @@
 """The engine's share of the work. It touches no session, so it can run on any thread."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from voxsieve.streaming.stream import process_many
 Separated = tuple[Audio, Audio]
 
 
-class Step(NamedTuple):
+@dataclass(slots=True)
+class Step:
     """Whole frames for one stream, or the last samples of its recording."""
 
     aligned: AlignedStream
@@ -25,13 +26,16 @@ def run_steps(steps: list[Step]) -> list[Separated | Exception]:
     """Return each step's `(speech, rest)`, or the fault that it met."""
     # Each batch is one step of the engine, so a batch that fails has moved none of its streams.
     groups: dict[object, list[int]] = {}
-    for index, (_, sample_rate, chunk, is_last) in enumerate(steps):
-        key = index if is_last else (sample_rate, len(chunk), chunk.itemsize)
+    for index, step in enumerate(steps):
+        key = index if step.is_last else (step.sample_rate, len(step.chunk), step.chunk.itemsize)
         groups.setdefault(key, []).append(index)
     results: dict[int, Separated | Exception] = {}
     for group in groups.values():
-        for start in range(0, len(group), FRAMES_PER_STEP):
-            batch = group[start : start + FRAMES_PER_STEP]
+        first = steps[group[0]]
+        frames = max(len(first.chunk) // first.aligned.stream.hop_samples, 1)
+        size = max(FRAMES_PER_STEP // frames, 1)  # More streams would be stepped frame by frame.
+        for start in range(0, len(group), size):
+            batch = group[start : start + size]
             results.update(zip(batch, _run_batch([steps[index] for index in batch]), strict=True))
     return [results[index] for index in range(len(steps))]
 

@@ -1,5 +1,7 @@
 """The HTTP side: probes, metrics, the list of models, and the guard in front of them."""
 
+import asyncio
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -18,6 +20,7 @@ from voxsieve.server.refusals import Cause, Refusal
 from voxsieve.server.service import Service
 
 OPEN_PATHS = {"/", "/healthz", "/readyz"}
+LINGER_SECONDS = 1
 
 router = APIRouter()
 
@@ -91,7 +94,7 @@ class _Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         answer = self._app
         if scope["type"] == "http":
-            request = Request(scope)
+            request = Request(scope, receive)
             access, headers = request.app.state.service.access, request.headers
             try:
                 access.check_site(headers.get("host", ""), headers.get("origin"))
@@ -107,10 +110,21 @@ async def _explain(request: Request, error: Exception) -> Response:
     cause, metrics = refusal.cause, request.app.state.service.metrics
     counter = metrics.errors if hasattr(request.state, "is_admitted") else metrics.refusals
     counter.labels(cause.label).inc()
+    await _discard_body(request)
     headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(cause.status)
     return JSONResponse(
         refusal.body(cause.status), cause.status, getattr(error, "headers", headers)
     )
+
+
+async def _discard_body(request: Request) -> None:
+    """Closing a socket with unread input resets it, and the client may never see the answer."""
+    if "expect" in request.headers:  # This client waits for leave to send its body.
+        return
+    with suppress(TimeoutError, ClientDisconnect, RuntimeError):  # The last: it is read already.
+        async with asyncio.timeout(LINGER_SECONDS):
+            async for _ in request.stream():
+                pass
 
 
 def _as_refusal(error: Exception) -> Refusal:

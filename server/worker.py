@@ -15,7 +15,9 @@ import uvicorn
 from voxsieve.server.connection import Connection
 from voxsieve.server.service import Service
 from voxsieve.server.settings import Settings
-from voxsieve.server.web import create_app
+from voxsieve.server.web import LINGER_SECONDS, create_app
+
+GC_THRESHOLD = 10_000  # Above what one turn holds, or every turn would set off a collection.
 
 log = logging.getLogger("voxsieve.server")
 
@@ -26,6 +28,7 @@ def run_worker(
     """Warm up, and only then listen. Return once a signal has come and the drain is over."""
     server = DrainingServer(Service(settings, loads, index))
     gc.freeze()  # A full collection of the compiler's objects would stall every stream.
+    gc.set_threshold(GC_THRESHOLD)
     server.run([listener])
 
 
@@ -43,7 +46,7 @@ class DrainingServer(uvicorn.Server):
             log_config=None,
             access_log=False,  # It shows query strings, where a careless client puts its token.
             server_header=False,
-            timeout_graceful_shutdown=1,
+            timeout_graceful_shutdown=2 * LINGER_SECONDS,
         )
         super().__init__(config)
         self._service = service

@@ -23,7 +23,7 @@ from voxsieve.server.listener import bind
 from voxsieve.server.settings import Settings
 from voxsieve.server.worker import DrainingServer
 
-PATIENCE_SECONDS = 120  # A cold start compiles the engine, perhaps on a busy machine.
+PATIENCE_SECONDS = 60  # A cold start compiles the engine, perhaps on a busy machine.
 prepare_once = cache(catalog.prepare)
 
 

@@ -137,6 +137,7 @@ def test_restarting_one_server_under_load_refuses_nobody(
             commands[0].process.terminate()
             assert commands[0].process.wait(60) == 0
             again = run_command("--port", str(ports[0]), VOXSIEVE_TOKEN="shared")
+            again.ready()
             until(lambda: "outcome=done" in again.log)
         finally:
             is_over.set()

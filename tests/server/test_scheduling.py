@@ -143,6 +143,6 @@ def test_a_slow_reader_is_kept_and_one_that_stops_is_dropped():
     liveness = Liveness(40, now=0)
     for now in range(300):
         liveness.needs_ping(now, sent_bytes=now, unsent_bytes=1_000_000)
-    liveness.heard_at = 340  # It still sends.
+    liveness.note_input(340, 1)  # It still sends.
     with pytest.raises(Refusal, match="read nothing"):
         liveness.needs_ping(340, sent_bytes=299, unsent_bytes=2_000_000)

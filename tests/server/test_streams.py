@@ -52,7 +52,7 @@ def test_a_long_recording_may_be_sent_whole_or_in_fragments(server, audio):
 def test_a_client_may_wait_for_each_reply(server, audio):
     with server.connect("sample_rate=16000&reply=each") as websocket:
         websocket.recv()
-        for message in [b"", *pieces(audio[:2000], 101)]:
+        for message in [b"", *pieces(audio[:2000], 101), bytes(100_001)]:
             websocket.send(message)
             assert len(websocket.recv(30)) == len(message)
 
