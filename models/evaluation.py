@@ -67,7 +67,9 @@ def as_table(results: Sequence[Result]) -> Table:
     for heading in ("Before", "After", "Change"):
         table.add_column(heading, justify="right")
     for (name, digits), before, after in zip(ROWS, mean.before, mean.after, strict=True):
-        table.add_row(name, f"{before:.{digits}f}", f"{after:.{digits}f}", f"{after - before:+.{digits}f}")
+        table.add_row(
+            name, f"{before:.{digits}f}", f"{after:.{digits}f}", f"{after - before:+.{digits}f}"
+        )
     return table
 
 

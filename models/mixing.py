@@ -185,7 +185,7 @@ class Mixer:
             mixture, voice = mixture * gain, voice * gain
         if self._chance(0.1):
             step = 10 ** self.random.uniform(-3.5, -1.3)
-            mixture = np.round(mixture / step) * step
+            mixture = (np.round(mixture / step) * step).astype(np.float32)
         if self._chance(0.04):
             start = 0 if self._chance(0.5) else self.random.integers(len(mixture))
             muted = slice(start, start + self.random.integers(SAMPLE_RATE))

@@ -56,7 +56,9 @@ def noise(seconds: float, sample_rate: int, seed: int = 0) -> Floats:
     """A fan: rumble, hiss and mains hum."""
     random = np.random.default_rng([seed, 1])
     time = np.arange(round(seconds * sample_rate)) / sample_rate
-    air = _shaped(len(time), sample_rate, random, [20, 150, 1000, 8000, 20000], [-6, 0, -9, -20, -26])
+    air = _shaped(
+        len(time), sample_rate, random, [20, 150, 1000, 8000, 20000], [-6, 0, -9, -20, -26]
+    )
     return _scaled(air + 0.4 * np.sin(2 * np.pi * 100 * time), NOISE_RMS)
 
 

@@ -18,6 +18,8 @@ class Classifier:
         options = onnxruntime.SessionOptions()
         # Streams are the unit of parallel work, and an idle thread pool spins.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
+        # The graphs are fused by hand. The optimiser's rewrites of them cost a quarter more time.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4  # Failures are raised, with their cause.
         try:
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
@@ -48,7 +50,7 @@ class Classifier:
             mask, probability = self.predict(features, state)
         except Exception as error:
             raise InputError(f"its graph does not run ({_cause(error)}).") from error
-        if (mask.shape, mask.dtype, probability.shape) != ((3, 2, channels), np.float32, (3, 2)):
+        if mask.shape != (3, 2, channels) or mask.dtype != "float32" or probability.shape != (3, 2):
             raise InputError("its graph does not return one mask and probability per frame.")
 
 

@@ -34,7 +34,7 @@ class Filterbank(Protocol):
 
 
 class Features(Protocol):
-    """Describes each unit from the present and the past, as `(frames, streams, count, channels)`."""
+    """Describes units from the present and the past, as `(frames, streams, count, channels)`."""
 
     count: int
     state_size: int

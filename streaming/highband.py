@@ -5,16 +5,18 @@ import numpy as np
 from voxsieve.streaming.arrays import Floats, Units, compiled, row
 
 BANDS_PER_MODEL_BAND = 16  # 500 Hz each: wide enough that the gains do not twinkle.
-HEADROOM = 1.0  # Speech is rarely denser above 8 kHz than it is just below.
-OVERSUBTRACTION = 1.5  # Noise swings around its mean.
-NOISE_RISE, NOISE_FALL = 0.1, 0.1
+HEADROOM = 6.0  # A sharp "s" is at most about 8 dB denser above 8 kHz than just below.
+OVERSUBTRACTION = 2.3  # Noise swings around its mean.
+NOISE_RATE = 0.1
+NOISE_CREEP = 0.02  # The share of that rate that goes on under speech, to catch a new whine.
+NOISE_LEAP = 4  # One loud frame counts as no more than this many times the noise.
 
 
 class HighBand:
     """Two limits on the gain of each band that the model does not see.
 
     A Wiener gain removes steady noise, learnt while the model hears no speech at the top of its
-    band. And no band comes out louder than the speech found there, which removes clicks and clatter.
+    band. And no band comes out much louder than the speech found there, which removes clatter.
     """
 
     def __init__(self, channels: int, bins: int) -> None:
@@ -35,7 +37,7 @@ def _apply(units: Units, mask: Floats, width: int, state: Floats) -> None:
         for frame in range(units.shape[0]):
             spectrum = units[frame, stream]
             ceiling = HEADROOM * _mean_power(spectrum[guide])
-            absence = (1 - mask[frame, stream, guide].mean()) ** 4
+            absence = max((1 - mask[frame, stream, guide].mean()) ** 3, NOISE_CREEP)
             for band in range(len(noise)):
                 bins = spectrum[channels + band * width : channels + (band + 1) * width]
                 power = _mean_power(bins)
@@ -43,8 +45,8 @@ def _apply(units: Units, mask: Floats, width: int, state: Floats) -> None:
                     continue
                 if noise[band] == 0:
                     noise[band] = power
-                rate = NOISE_FALL if power < noise[band] else NOISE_RISE * absence
-                noise[band] += rate * (min(power, 4 * noise[band]) - noise[band])
+                rate = NOISE_RATE if power < noise[band] else NOISE_RATE * absence
+                noise[band] += rate * (min(power, NOISE_LEAP * noise[band]) - noise[band])
                 wiener = max(1 - OVERSUBTRACTION * noise[band] / power, 0)
                 gain = np.float32(min(wiener, np.sqrt(ceiling / power)))
                 parts = bins.view(np.float32)

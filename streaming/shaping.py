@@ -6,6 +6,7 @@ on samples, so that a floor of one returns the input bit for bit through any fil
 
 import math
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -20,12 +21,10 @@ LARGEST_REST = 32767 / 32768
 
 def floor_for(max_reduction_db: object) -> float:
     """The lowest gain that a limit on reduction allows."""
-    if isinstance(max_reduction_db, Real) and not isinstance(max_reduction_db, bool):
-        if max_reduction_db > 300:
-            return 0.0
-        if not math.isnan(max_reduction_db) and not max_reduction_db < 0:
-            return float(10 ** (-float(max_reduction_db) / 20))
-    raise InputError(f"max_reduction_db must be a number, 0 or more, not {max_reduction_db!r}.")
+    decibels: Any = max_reduction_db
+    if not isinstance(max_reduction_db, Real) or type(decibels) is bool or not decibels >= 0:
+        raise InputError(f"max_reduction_db must be a number, 0 or more, not {decibels!r}.")
+    return 0.0 if decibels > 300 else 10 ** (-float(decibels) / 20)
 
 
 @compiled

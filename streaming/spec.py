@@ -39,8 +39,8 @@ class Spec:
             value = getattr(self, name)
             if type(value) is not int or not low <= value <= high:
                 raise InputError(f"{name} is {value!r}, not a whole number from {low} to {high}.")
-        if self.window_samples % self.hop_samples or self.window_samples == self.hop_samples:
-            raise InputError("window_samples is not two or more whole hops.")
+        if self.window_samples % (2 * self.hop_samples):
+            raise InputError("window_samples is not an even number of hops.")
         if not all(isinstance(name, str) for name in (self.family, self.filterbank, self.features)):
             raise InputError("family, filterbank and features are not all names.")
 

@@ -48,7 +48,7 @@ class Stft:
         _apply_mask(units, mask)
         if self._high_band:
             self._high_band.apply(units, mask, state[:, self.delay_samples :])
-        windows = scipy.fft.irfft(units, len(self.synthesis_window))
+        windows = scipy.fft.irfft(units)
         frames = np.empty((*units.shape[:2], self.hop_samples), np.float32)
         _overlap_add(windows, self.synthesis_window, state, frames)
         return frames

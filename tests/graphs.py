@@ -31,7 +31,10 @@ def write_model(path, *, threshold=-100.0, metadata=None, **sizes):
     def port(name, *shape):
         return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape or None)
 
-    inputs = [port("features", "frames", "streams", Levels.count, channels), port("state", "streams", 0)]
+    inputs = [
+        port("features", "frames", "streams", Levels.count, channels),
+        port("state", "streams", 0),
+    ]
     outputs = [port("mask"), port("speech_probability"), port("next_state")]
     graph = helper.make_graph(nodes, "test", inputs, outputs, constants)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)

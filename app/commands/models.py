@@ -19,6 +19,8 @@ def run(arguments: argparse.Namespace) -> int:
         spec = model.spec
         delay_ms = 1000 * model.stream(spec.sample_rate).delay_samples / spec.sample_rate
         size = f"{path.stat().st_size / 1e6:.1f} MB"
-        table.add_row(name, spec.family, size, f"{delay_ms:.0f} ms", f"{spec.max_reduction_db:g} dB")
+        table.add_row(
+            name, spec.family, size, f"{delay_ms:.0f} ms", f"{spec.max_reduction_db:g} dB"
+        )
     Console().print(table)
     return 0

@@ -42,23 +42,31 @@ def export(network: Network, spec: Spec, features: Tensor) -> bytes:
         keep, fresh, gate = graph.split(graph.linear(normal, *names[:3]), [width] * 3)
         states[index], memory = graph.blend(states[index], graph.node("Sigmoid", keep), fresh)
         gated = graph.node("Mul", memory, graph.node("QuickGelu", gate, alpha=1.0, domain=RUNTIME))
-        normal, values = graph.add_and_normalize(graph.linear(gated, names[3]), values, ones)
+        values = graph.node("Add", values, graph.linear(gated, names[3]))
+        normal = graph.node("LayerNormalization", values, ones)
 
     head = graph.linear(normal, "unit_bias", "unit_weights", "voice")
     bias, weights, voice = graph.split(head, [CHANNELS, (Levels.count - 1) * BANDS, 1])
     weights = graph.node("Reshape", weights, graph.constant([0, 0, -1, BANDS]))
     weights = graph.node("MatMul", weights, graph.constant(SPREAD.numpy()))
     own = graph.node("Slice", "features", *map(graph.constant, ([1], [Levels.count], [2])))
-    votes = graph.node("ReduceSum", graph.node("Mul", weights, own), graph.constant([2]), keepdims=0)
+    votes = graph.node(
+        "ReduceSum", graph.node("Mul", weights, own), graph.constant([2]), keepdims=0
+    )
     graph.node("Sigmoid", graph.node("Add", bias, votes), output="mask")
     voice = graph.node("Squeeze", voice, graph.constant([2]))
     graph.node("Sigmoid", voice, output="speech_probability")
     graph.node("Concat", *states, axis=-1, output="next_state")
 
-    frames, state = ["frames", "streams"], ["streams", network.state_size]
-    inputs = map(_port, INPUTS, [[*frames, Levels.count, CHANNELS], state])
-    outputs = map(_port, OUTPUTS, [[*frames, CHANNELS], frames, state])
-    body = helper.make_graph(graph.nodes, spec.family, list(inputs), list(outputs), graph.constants)
+    shapes: dict[str, Sequence[int | str]] = {
+        "features": ("frames", "streams", Levels.count, CHANNELS),
+        "mask": ("frames", "streams", CHANNELS),
+        "speech_probability": ("frames", "streams"),
+        "state": ("streams", network.state_size),
+        "next_state": ("streams", network.state_size),
+    }
+    inputs, outputs = ([_port(name, shapes[name]) for name in side] for side in (INPUTS, OUTPUTS))
+    body = helper.make_graph(graph.nodes, spec.family, inputs, outputs, graph.constants)
     model = helper.make_model(
         body, opset_imports=OPSETS, ir_version=IR_VERSION, producer_name="voxsieve"
     )
@@ -76,7 +84,12 @@ def rebuild(model_file: bytes) -> Network:
         weight = (arrays[f"{joined}/weight"] * arrays[f"{joined}/scale"]).T
         linears = [network.get_submodule(name) for name in joined.split("+")]
         sizes = [linear.get_parameter("bias").numel() for linear in linears]
-        parts = zip(linears, weight.split(sizes), arrays[f"{joined}/bias"].split(sizes), strict=True)
+        parts = zip(
+            linears,
+            torch.split(weight, sizes),
+            torch.split(arrays[f"{joined}/bias"], sizes),
+            strict=True,
+        )
         for linear, own_weight, own_bias in parts:
             linear.load_state_dict({"weight": own_weight, "bias": own_bias})
     return network
@@ -125,14 +138,6 @@ class _Graph:
         parts = self._names(len(sizes))
         self.nodes.append(helper.make_node("Split", [values, self.constant(sizes)], parts, axis=-1))
         return parts
-
-    def add_and_normalize(self, update: str, values: str, ones: str) -> tuple[str, str]:
-        normal, total = self._names(2)
-        inputs, outputs = [update, values, ones], [normal, "", "", total]
-        self.nodes.append(
-            helper.make_node("SkipLayerNormalization", inputs, outputs, domain=RUNTIME, epsilon=1e-5)
-        )
-        return normal, total
 
     def linear(self, values: str, *names: str) -> str:
         """The named linear maps of one input, side by side in one integer product."""

@@ -68,7 +68,8 @@ def disturbance(estimate: Tensor, speech: Tensor, speech_level: Tensor) -> Tenso
     # The worst moment of a syllable sets its quality.
     syllables = (frames**6).unfold(-1, SYLLABLE_FRAMES, SYLLABLE_FRAMES // 2).mean(-1)
     any_change, added = ((syllables + 1e-6) ** (1 / 3)).mean(-1).sqrt()
-    return 0.1 * any_change + 0.0309 * added
+    points: Tensor = 0.1 * any_change + 0.0309 * added
+    return points
 
 
 def envelope_mismatch(estimate: Tensor, speech: Tensor) -> Tensor:

@@ -42,7 +42,10 @@ def power(parts: tuple[Tensor, Tensor]) -> Tensor:
 
 
 def _compressed_distance(
-    guess: tuple[Tensor, Tensor], truth: tuple[Tensor, Tensor], guess_power: Tensor, truth_power: Tensor
+    guess: tuple[Tensor, Tensor],
+    truth: tuple[Tensor, Tensor],
+    guess_power: Tensor,
+    truth_power: Tensor,
 ) -> Tensor:
     """Squared distance between compressed spectra: all of the magnitude's, part of the phase's."""
     guess_log, truth_log = (torch.log(p + FAINTEST_POWER) for p in (guess_power, truth_power))
@@ -54,5 +57,5 @@ def _compressed_distance(
 
 def _voice(speech: Tensor) -> Tensor:
     """One where the talker is heard, held over the gaps inside words. Shaped (frames, streams)."""
-    heard = speech.unflatten(1, (-1, SPEC.hop_samples)).square().mean(-1) > VOICE_POWER
+    heard = speech.reshape(len(speech), -1, SPEC.hop_samples).square().mean(-1) > VOICE_POWER
     return functional.max_pool1d(functional.pad(heard.float(), (8, 0)), 9, stride=1).T

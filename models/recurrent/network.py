@@ -47,7 +47,9 @@ class Layer(nn.Module):
 
     def forward(self, values: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         normal = normalize(values)
-        memory = blend_over_time(self.keep(normal).float().sigmoid(), self.fresh(normal).float(), state)
+        memory = blend_over_time(
+            self.keep(normal).float().sigmoid(), self.fresh(normal).float(), state
+        )
         gated = memory.to(values.dtype) * functional.silu(self.gate(normal))
         return values + self.merge(gated), memory[-1]
 

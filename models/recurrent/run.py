@@ -55,8 +55,6 @@ class Standing:
 
     seconds: float = 0
     validated_at_seconds: float = 0
-    best_merit: float = -math.inf
-    material: str = ""  # Scores are comparable only on the same audio.
 
 
 def train(recipe: Recipe) -> None:
@@ -71,31 +69,44 @@ def train(recipe: Recipe) -> None:
         return
     columns = (TextColumn("{task.description}"), BarColumn(), TimeRemainingColumn())
     with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
-        material = read_material(recipe.speech, recipe.noise, recipe.rooms, recipe.hold_out, progress)
+        material = read_material(
+            recipe.speech, recipe.noise, recipe.rooms, recipe.hold_out, progress
+        )
         console.print(material.summary)
         if standing.seconds:
             console.print(f"Resuming {recipe.checkpoint} at {standing.seconds / 60:.1f} minutes.")
-        if standing.material != material.summary:
-            standing.material, standing.best_merit = material.summary, -math.inf
         _Run(recipe, trainer, standing, material, progress).finish()
 
 
 class _Run:
     def __init__(
-        self, recipe: Recipe, trainer: Trainer, standing: Standing, material: Material, progress: Progress
+        self,
+        recipe: Recipe,
+        trainer: Trainer,
+        standing: Standing,
+        material: Material,
+        progress: Progress,
     ) -> None:
         self._recipe, self._trainer, self._standing = recipe, trainer, standing
-        self._progress = progress
-        self._validation = Validation(material.held_out_speech, material.held_out_noise, recipe.minutes)
+        self._progress, self._audio = progress, material.summary
+        self._validation = Validation(
+            material.held_out_speech, material.held_out_noise, recipe.minutes
+        )
         progress.console.print(f"unprocessed: {self._validation.unprocessed}")
+        self._best_merit = -math.inf
+        if standing.validated_at_seconds and recipe.output.exists():
+            # Scored again, since the audio to validate on may have changed.
+            self._best_merit = self._validation.score(load(recipe.output)).merit
         random = np.random.default_rng([recipe.seed, trainer.steps])  # New scenes after resuming.
-        self._batches = trainer.batches(Mixer(material.speech, material.noise, material.rooms, random))
+        self._batches = trainer.batches(
+            Mixer(material.speech, material.noise, material.rooms, random)
+        )
         self._calibration = torch.cat([self._batches.draw().features for _ in range(2)], 1)
 
     def finish(self) -> None:
         standing, total = self._standing, 60 * self._recipe.minutes
         interval = float(np.clip(total / VALIDATIONS, *VALIDATION_SECONDS))
-        task = self._progress.add_task("Training", total=total, completed=standing.seconds)
+        task = self._progress.add_task("Training", total=total, completed=int(standing.seconds))
         saved_at, loss = standing.seconds, math.nan
         self._save()
         while standing.validated_at_seconds < total:
@@ -118,7 +129,7 @@ class _Run:
         standing, network = self._standing, self._trainer.average.module
         assert isinstance(network, Network)
         history = {
-            "audio": standing.material,
+            "audio": self._audio,
             "minutes": round(standing.seconds / 60, 1),
             "steps": self._trainer.steps,
             "seed": self._recipe.seed,
@@ -127,11 +138,13 @@ class _Run:
         scores = self._validation.score(Model(model_file))
         standing.validated_at_seconds = standing.seconds
         note = ""
-        if scores.merit > standing.best_merit or not self._recipe.output.exists():
-            standing.best_merit, note = scores.merit, f"  saved {self._recipe.output}"
+        if scores.merit > self._best_merit:
+            self._best_merit, note = scores.merit, f"  saved {self._recipe.output}"
             with replacing(self._recipe.output) as temporary:
                 temporary.write_bytes(model_file)
-        self._progress.console.print(f"{standing.seconds / 60:7.1f} min: {scores}  loss {loss:.3f}{note}")
+        self._progress.console.print(
+            f"{standing.seconds / 60:7.1f} min: {scores}  loss {loss:.3f}{note}"
+        )
 
     def _save(self) -> None:
         network = self._trainer.network
@@ -152,7 +165,9 @@ def _check(recipe: Recipe) -> None:
     if recipe.output.suffix != ".onnx":
         raise InputError(f"the output's name must end in .onnx, unlike {recipe.output}.")
     if recipe.output.exists() and not recipe.overwrite and not _resumable(recipe):
-        raise InputError(f"{recipe.output} exists, with no checkpoint. Add --overwrite to replace it.")
+        raise InputError(
+            f"{recipe.output} exists, with no checkpoint. Add --overwrite to replace it."
+        )
 
 
 def _resumable(recipe: Recipe) -> bool:
@@ -174,7 +189,14 @@ def _resume(recipe: Recipe) -> tuple[Trainer, Standing]:
         trainer = Trainer(Network(*saved["size"]), LEARNING_RATE)
         trainer.load_state_dict(saved["trainer"])
         return trainer, Standing(**saved["standing"])
-    except (EOFError, LookupError, RuntimeError, TypeError, ValueError, pickle.PickleError) as error:
+    except (
+        EOFError,
+        LookupError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+        pickle.PickleError,
+    ) as error:
         raise InputError(
             f"cannot resume from {recipe.checkpoint}: it is damaged, or from another release. "
             "Add --overwrite to start afresh."

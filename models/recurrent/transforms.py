@@ -19,7 +19,7 @@ _HANN = torch.hann_window(WINDOW_SAMPLES) / 222  # Scaled so that the bins add u
 
 
 def resynthesize(units: Tensor, mask: Tensor) -> Tensor:
-    """The engine's overlap-add, as `(streams, samples)`. The last hop is unfinished, and left out."""
+    """The engine's overlap-add, as `(streams, samples)`, less the unfinished last hop."""
     samples: Tensor = _Resynthesis.apply(units, mask)  # type: ignore[no-untyped-call]
     return samples
 

@@ -38,7 +38,9 @@ def test_a_refused_chunk_names_its_cause_and_moves_no_stream(model, chunk, cause
         voxsieve.process_many(streams, [audio[:500], chunk])
     expected = model.stream(16_000).process(audio)
     for stream, start in zip(streams, starts, strict=True):
-        np.testing.assert_array_equal(np.concatenate([start, stream.process(audio[999:])]), expected)
+        np.testing.assert_array_equal(
+            np.concatenate([start, stream.process(audio[999:])]), expected
+        )
 
 
 def test_a_stream_keeps_its_channel_count(model):

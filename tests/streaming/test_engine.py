@@ -30,7 +30,7 @@ def test_look_ahead_adds_its_frames_to_the_delay(look_ahead_model_path):
 
 
 def test_with_look_ahead_a_mask_acts_on_earlier_units(tmp_path):
-    """A gate that opens on loud units lets out the faint tone just before them, if it sees ahead."""
+    """A gate for loud units lets out the faint tone just before them, if it sees ahead."""
     gap = np.zeros(8000)
     audio = np.concatenate([tone(1000, 0.1), gap, 1e-3 * tone(1000, 0.1), tone(1000, 0.1)]) / 2
     lead_in = slice(-1600 - 640, -1600 - 320)

@@ -51,7 +51,9 @@ def streamed(stream, chunks):
     channels=st.sampled_from([None, 1, 3]),
     dtype=st.sampled_from([np.int16, np.float32, np.float64]),
 )
-def test_output_does_not_depend_on_chunk_sizes(any_model, seed, sample_rate, longest, channels, dtype):
+def test_output_does_not_depend_on_chunk_sizes(
+    any_model, seed, sample_rate, longest, channels, dtype
+):
     random = np.random.default_rng(seed)
     audio = recording(random, sample_rate, channels, dtype)
     result = streamed(any_model.stream(sample_rate), cut(audio, random, longest))
@@ -84,7 +86,9 @@ def test_more_streams_than_one_step_holds(any_model):
     streams = [any_model.stream(16_000) for _ in audio]
     outputs = voxsieve.process_many(streams, audio)
     for index in (0, 127, 128, 299):
-        np.testing.assert_array_equal(outputs[index], any_model.stream(16_000).process(audio[index]))
+        np.testing.assert_array_equal(
+            outputs[index], any_model.stream(16_000).process(audio[index])
+        )
 
 
 @seeded
@@ -147,7 +151,9 @@ def test_speech_plus_rest_is_the_input_even_at_full_scale(any_model, seed, gain)
 @pytest.mark.parametrize("sample_rate", [8_000, 16_000, 48_000])
 def test_digital_silence_comes_out_as_zeros(any_model, sample_rate):
     sound, silence = signals.noisy(0.5, sample_rate) + 0.1, np.zeros(sample_rate, np.float32)
-    out = voxsieve.denoise(np.concatenate([silence, sound, silence, sound]), sample_rate, model=any_model)
+    out = voxsieve.denoise(
+        np.concatenate([silence, sound, silence, sound]), sample_rate, model=any_model
+    )
     edge = any_model.stream(sample_rate).delay_samples
     assert not out[: sample_rate - edge].any()
     assert not out[sample_rate + len(sound) + edge : -len(sound) - edge].any()
@@ -195,7 +201,9 @@ def test_one_model_serves_many_threads(any_model):
         return streamed(any_model.stream(16_000), np.split(audio, 40))
 
     with ThreadPoolExecutor(4) as pool:
-        np.testing.assert_array_equal(list(pool.map(clean, recordings)), list(map(clean, recordings)))
+        np.testing.assert_array_equal(
+            list(pool.map(clean, recordings)), list(map(clean, recordings))
+        )
 
 
 @pytest.mark.parametrize("sample_rate", RATES)

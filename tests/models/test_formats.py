@@ -1,0 +1,27 @@
+"""A model file of each released format gives the output that it always gave."""
+
+from pathlib import Path
+
+import pytest
+import signals
+import soundfile
+
+import voxsieve
+from voxsieve.models.recurrent.graph import rebuild
+
+FORMATS = Path(__file__).with_name("formats")
+NOISY = Path(__file__).parents[2] / "samples/noisy.flac"
+
+
+@pytest.mark.parametrize("name", ["recurrent-1"])
+def test_a_released_format_sounds_as_it_did(name):
+    expected, sample_rate = soundfile.read(FORMATS / f"{name}.flac")
+    noisy, _ = soundfile.read(NOISY, frames=len(expected))
+    out = voxsieve.denoise(noisy, sample_rate, model=FORMATS / f"{name}.onnx")
+    assert signals.snr_db(expected, noisy) < 15
+    assert signals.snr_db(expected, out) > 45
+
+
+def test_a_released_recurrent_file_can_still_be_trained():
+    network = rebuild((FORMATS / "recurrent-1.onnx").read_bytes())
+    assert (network.embed.out_features, len(network.layers)) == (16, 2)
