@@ -1,5 +1,5 @@
 """`python -m voxsieve`."""
 
-from voxsieve.cli import main
+from voxsieve.cli import launch
 
-raise SystemExit(main())
+raise SystemExit(launch())

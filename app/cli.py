@@ -1,6 +1,8 @@
 """The `voxsieve` command."""
 
 import argparse
+import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -9,6 +11,14 @@ from voxsieve.commands import denoise, evaluate, models, serve, train
 from voxsieve.streaming.errors import InputError
 
 COMMANDS = [denoise, serve, models, evaluate, train]
+
+
+def launch() -> int:
+    """Run the command line as a process of its own, where start-up and exit are ours to shorten."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its pool only spins, at import.
+    status = main()
+    gc.freeze()  # Python's last collection would spend a quarter of a second on numba's tables.
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -4,6 +4,7 @@ Arrays run time first: `(frames, streams, ...)`. State is `(streams, size)`, all
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -21,7 +22,10 @@ def compiled(function: _Function) -> _Function:
     # Reordered sums vectorise. NaN and infinity keep their meaning, so checks still see them.
     fastmath = {"reassoc", "contract", "nsz", "arcp"}
     options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
-    return cast(_Function, numba.njit(cache=True, **options)(function))
+    dispatcher = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # With no folder to write to, each start compiles again.
+        dispatcher.enable_caching()
+    return cast(_Function, dispatcher)
 
 
 @compiled

@@ -11,6 +11,8 @@ from voxsieve.streaming.engine import FRAMES_PER_STEP, Engine, State
 from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.samples import Audio, count_channels, from_floats, to_floats
 
+SMALLEST_BATCH = 16
+
 
 class Stream:
     """One live recording on its way through a model. Use it from one thread at a time.
@@ -105,18 +107,20 @@ def process_many(streams: Iterable[Stream], chunks: Iterable[Audio]) -> list[Aud
         raise InputError(f"got {len(streams)} streams but {len(chunks)} chunks.")
     if len(set(streams)) != len(streams):
         raise InputError("a stream appears twice. Join its chunks, or call again.")
-    groups: dict[object, list[int]] = {}
+    groups: dict[tuple[int, int, object, object, int], list[int]] = {}
     for index, (stream, chunk) in enumerate(zip(streams, chunks, strict=True)):
         channels = stream._admit(chunk)
-        frames = (stream._waiting + len(chunk)) // stream.hop_samples if len(chunk) else None
-        key = (stream._engine, frames, chunk.dtype, chunk.ndim, channels)
+        frames = (stream._waiting + len(chunk)) // stream.hop_samples if len(chunk) else -1
+        key = (frames, channels, stream._engine, chunk.dtype, chunk.ndim)
         groups.setdefault(key, []).append(index)
     batches = []
-    for group in groups.values():
-        for start in range(0, len(group), FRAMES_PER_STEP):
-            indices = group[start : start + FRAMES_PER_STEP]
+    for (frames, channels, *_), group in groups.items():
+        # A batch that fits one step keeps its state in the cache from frame to frame.
+        size = max(FRAMES_PER_STEP // max(frames * channels, 1), SMALLEST_BATCH)
+        for start in range(0, len(group), size):
+            indices = group[start : start + size]
             batch = [chunks[index] for index in indices]
-            joined = np.concatenate(batch).reshape(-1, count_channels(batch[0]))
+            joined = np.concatenate(batch).reshape(-1, channels)
             batches.append((indices, batch, to_floats(joined)))
     results = chunks.copy()
     for indices, batch, samples in batches:
