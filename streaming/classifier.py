@@ -20,6 +20,7 @@ class Classifier:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         # The graphs are fused by hand. The optimiser's rewrites of them cost a quarter more time.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_mem_reuse = False  # Tracking reuse costs more than these small buffers do.
         options.log_severity_level = 4  # Failures are raised, with their cause.
         try:
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
