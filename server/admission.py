@@ -5,7 +5,7 @@ from collections.abc import MutableSequence
 from voxsieve.server.catalog import NARROW_RATE, ServedModel
 from voxsieve.server.refusals import Cause, Refusal
 
-USABLE_CORES = 0.75  # Of a worker's one. The rest absorbs bursts, and keeps round trips short.
+USABLE_CORES = 0.8  # Of a worker's one. The rest absorbs bursts, and keeps round trips short.
 
 
 class Admission:

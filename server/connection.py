@@ -82,7 +82,7 @@ class Connection(asyncio.Protocol):
             reads = self._read(frames)
             step = self._session.take(frames) if self._session else None
         except Exception as error:
-            self._fail(error)
+            self.refuse(_as_refusal(error))
             return None
         seconds = reads * READ_SECONDS
         if step:
@@ -95,10 +95,13 @@ class Connection(asyncio.Protocol):
     def deliver(self, step: Step, result: Separated | Exception) -> None:
         if not (session := self._session):
             return
-        if isinstance(result, Exception):
-            self._fail(result)
+        try:
+            if isinstance(result, Exception):
+                raise result
+            session.answer(step, *result)
+        except Exception as error:
+            self.refuse(_as_refusal(error))
             return
-        session.answer(step, *result)
         self._carry_on()
         if not session.has_ended:
             return
@@ -148,8 +151,8 @@ class Connection(asyncio.Protocol):
             return
         try:
             self._admit(handshake)
-        except Refusal as refusal:
-            self._turn_away(handshake, refusal)
+        except Exception as error:
+            self._turn_away(handshake, _as_refusal(error))
         else:
             self._wire.write(handshake.answer)
             self._carry_on()
@@ -205,12 +208,6 @@ class Connection(asyncio.Protocol):
         if self._wire.has_input or (session and session.has_work):
             self._batcher.wake(self)
 
-    def _fail(self, error: Exception) -> None:
-        if not isinstance(error, Refusal):
-            log.error("fault in a stream", exc_info=error)
-            error = Refusal(Cause.FAULT, "the server failed on this stream. Its log says why.")
-        self.refuse(error)
-
     def _say_done(self) -> None:
         if self._session:
             self._close(self._session.done(), 1000, "done")
@@ -239,3 +236,10 @@ class Connection(asyncio.Protocol):
             code,
             outcome,
         )
+
+
+def _as_refusal(error: Exception) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    log.error("fault in a stream", exc_info=error)
+    return Refusal(Cause.FAULT, "the server failed on this stream. Its log says why.")

@@ -83,6 +83,7 @@ async def _clean_while_wanted(service: Service, job: Job, request: Request) -> R
     finally:
         cleaning.cancel()
         hang_up.cancel()
+        await asyncio.wait([cleaning])  # Nothing may write to the folder while it is removed.
 
 
 class _Result(FileResponse):

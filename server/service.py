@@ -96,7 +96,7 @@ class Service:
 
         self.is_draining = True
         await wait(self.settings.drain_seconds)
-        self.uploads.stop()
+        self.uploads.cut_off()
         for connection in list(self.connections):
             connection.restart(LAST_PATIENCE_SECONDS)
         await wait(LAST_SECONDS)

@@ -33,7 +33,7 @@ def run_steps(steps: list[Step]) -> list[Separated | Exception]:
     for group in groups.values():
         first = steps[group[0]]
         frames = max(len(first.chunk) // first.aligned.stream.hop_samples, 1)
-        size = max(FRAMES_PER_STEP // frames, 1)  # More streams would be stepped frame by frame.
+        size = max(FRAMES_PER_STEP // frames, 1)
         for start in range(0, len(group), size):
             batch = group[start : start + size]
             results.update(zip(batch, _run_batch([steps[index] for index in batch]), strict=True))

@@ -1,5 +1,6 @@
 """Cleans uploads in a process of their own, where a decoder can neither stall nor crash a call."""
 
+import errno
 import signal
 from contextlib import suppress
 from functools import cache
@@ -45,8 +46,7 @@ def work(pipe: Connection) -> None:
             except Refusal as refusal:
                 pipe.send(refusal)
             except InputError as error:
-                message = str(error).replace(str(job.source), "the upload")
-                pipe.send(Refusal(Cause.BAD_DATA, message.replace(str(job.result), "the result")))
+                pipe.send(_as_refusal(error, job))
 
 
 def clean(job: Job) -> Report:
@@ -63,6 +63,13 @@ def clean(job: Job) -> Report:
             writer.write(aligned.flush()[side])
     _check_limits(job, samples / rate)
     return Report(samples / rate, writer.notes())
+
+
+def _as_refusal(error: InputError, job: Job) -> Refusal:
+    message = str(error).replace(str(job.source), "the upload")
+    has_no_room = getattr(error.__cause__, "errno", None) == errno.ENOSPC
+    cause = Cause.FULL if has_no_room else Cause.BAD_DATA
+    return Refusal(cause, message.replace(str(job.result), "the result"))
 
 
 def _check_limits(job: Job, seconds: float) -> None:

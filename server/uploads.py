@@ -70,17 +70,20 @@ class Uploads:
             try:
                 answer = await asyncio.to_thread(cleaner.run, job)
             except asyncio.CancelledError:
-                cleaner.kill()
+                await asyncio.to_thread(cleaner.kill)
                 raise
             self._idle.append(cleaner)
         if isinstance(answer, Refusal):
             raise answer
         return answer
 
-    def stop(self) -> None:
-        """End the requests that are left, and the processes."""
+    def cut_off(self) -> None:
+        """End the requests that are left."""
         while self._deadlines:
             self._deadlines.pop().reschedule(0)
+
+    def close(self) -> None:
+        """End the processes, for which Python would otherwise wait at exit."""
         while self._idle:
             self._idle.pop().kill()
 
@@ -101,6 +104,7 @@ class _Cleaner:
             self._pipe.send(job)
             answer: Report | Refusal = self._pipe.recv()
         except (EOFError, OSError):
+            self.kill()  # A dying process looks alive for a moment, and would get the next job.
             return Refusal(Cause.FAULT, "the server failed on this file.")
         return answer
 
@@ -109,3 +113,4 @@ class _Cleaner:
 
     def kill(self) -> None:
         self._process.kill()
+        self._process.join()

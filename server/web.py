@@ -32,7 +32,7 @@ def create_app(service: Service) -> FastAPI:
         description="Speech separation. Live audio goes over a WebSocket, at `/v1/stream`.",
         redoc_url=None,
         exception_handlers=dict.fromkeys(
-            [Refusal, RequestValidationError, HTTPException, ClientDisconnect], _explain
+            [Refusal, RequestValidationError, HTTPException, ClientDisconnect, Exception], _explain
         ),
     )
     app.state.service = service
@@ -138,4 +138,6 @@ def _as_refusal(error: Exception) -> Refusal:
             return Refusal(Cause.BAD_METHOD, "this path does not take this method. See /docs.")
         case HTTPException():
             return Refusal(Cause.NOT_FOUND, "nothing is served over HTTP at this path. See /docs.")
-    return Refusal(Cause.BAD_DATA, "the client hung up.")
+        case ClientDisconnect():
+            return Refusal(Cause.BAD_DATA, "the client hung up.")
+    return Refusal(Cause.FAULT, "the server failed on this request. Its log says why.")

@@ -7,6 +7,7 @@ import multiprocessing
 import signal
 import socket
 from collections.abc import MutableSequence
+from contextlib import closing
 from functools import partial
 from types import FrameType
 
@@ -50,6 +51,10 @@ class DrainingServer(uvicorn.Server):
         )
         super().__init__(config)
         self._service = service
+
+    def run(self, sockets: list[socket.socket] | None = None) -> None:
+        with closing(self._service.uploads):
+            super().run(sockets)
 
     async def main_loop(self) -> None:
         settings = self._service.settings

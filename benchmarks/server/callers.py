@@ -1,8 +1,10 @@
 """Real-time clients, light enough that one core drives hundreds and times them well."""
 
 import gc
+import io
 import select
 import socket
+import wave
 from collections import deque
 from contextlib import suppress
 from functools import cache
@@ -26,6 +28,14 @@ SETTLING_SECONDS = 1  # Round trips in the first second are not counted.
 def noisy_speech(sample_rate: int) -> NDArray[np.int16]:
     audio = synthesis.speech(4, sample_rate, 0) + synthesis.noise(4, sample_rate, 0)
     return np.asarray(np.clip(audio, -1, 1) * 32767, np.int16)
+
+
+def as_wav(audio: NDArray[np.int16]) -> io.BytesIO:
+    file = io.BytesIO()
+    with wave.open(file, "wb") as wav:
+        wav.setparams((1, 2, 16_000, 0, "NONE", ""))
+        wav.writeframes(audio.tobytes())
+    return file
 
 
 @cache

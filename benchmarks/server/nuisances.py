@@ -3,7 +3,6 @@
 import io
 import os
 import threading
-import wave
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from multiprocessing import Process, Value
@@ -11,7 +10,7 @@ from typing import Any
 
 import httpx
 import numpy as np
-from callers import Caller, noisy_speech
+from callers import Caller, as_wav, noisy_speech
 from websockets.frames import Frame, Opcode
 
 BYTES_PER_SECOND = 32_000
@@ -34,11 +33,7 @@ def never_read(port: int, served: Any) -> None:
 
 
 def long_wav() -> io.BytesIO:
-    file = io.BytesIO()
-    with wave.open(file, "wb") as wav:
-        wav.setparams((1, 2, 16_000, 0, "NONE", ""))
-        wav.writeframes(np.resize(noisy_speech(16_000), UPLOAD_SECONDS * 16_000).tobytes())
-    return file
+    return as_wav(np.resize(noisy_speech(16_000), UPLOAD_SECONDS * 16_000))
 
 
 def upload(port: int, served: Any, file: io.BytesIO) -> None:

@@ -23,7 +23,7 @@ from voxsieve.server.listener import bind
 from voxsieve.server.settings import Settings
 from voxsieve.server.worker import DrainingServer
 
-PATIENCE_SECONDS = 60  # A cold start compiles the engine, perhaps on a busy machine.
+PATIENCE_SECONDS = 120  # A cold start compiles the engine, perhaps on a busy machine.
 prepare_once = cache(catalog.prepare)
 
 
@@ -185,3 +185,13 @@ def read_rest():
 def audio():
     """Noisy speech at 16 kHz as int16, which ends inside a frame."""
     return (np.clip(signals.noisy(1, 16_000), -1, 1) * 32767).astype(np.int16)[:-37]
+
+
+@pytest.fixture(scope="session")
+def assert_rounds_to():
+    """For int16 from another process: loops just compiled and loops from the cache round apart."""
+
+    def compare(data, expected):
+        np.testing.assert_allclose(np.frombuffer(data, np.int16), expected.ravel(), rtol=0, atol=4)
+
+    return compare

@@ -57,7 +57,9 @@ def test_a_taken_port_is_named(capsys):
     assert "cannot listen on 127.0.0.1" in capsys.readouterr().err
 
 
-def test_sigterm_refuses_newcomers_and_lets_a_call_finish(run_command, audio, until, read_rest):
+def test_sigterm_refuses_newcomers_and_lets_a_call_finish(
+    run_command, audio, until, read_rest, assert_rounds_to
+):
     command = run_command("--drain-seconds", "600")
     server = command.ready()
     with server.connect() as call:
@@ -70,7 +72,8 @@ def test_sigterm_refuses_newcomers_and_lets_a_call_finish(run_command, audio, un
         call.send(audio[8000:].tobytes())
         call.send(END)
         heard = read_rest(call)
-    assert (heard.audio, heard.code) == (voxsieve.denoise(audio, 16_000).tobytes(), 1000)
+    assert_rounds_to(heard.audio, voxsieve.denoise(audio, 16_000))
+    assert heard.code == 1000
     assert command.process.wait(60) == 0
     assert "Traceback" not in command.log
 

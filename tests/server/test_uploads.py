@@ -36,21 +36,21 @@ def spool(tmp_path, monkeypatch):
     return lambda: list(tmp_path.glob("voxsieve-upload-*"))
 
 
-def test_an_upload_equals_denoise_and_is_not_kept(server, audio, spool, until):
+def test_an_upload_equals_denoise_and_is_not_kept(server, audio, spool, until, assert_rounds_to):
     stereo = np.stack([audio, audio[::-1]], 1)
     response = server.http.post("/v1/denoise", content=as_file(stereo, "FLAC"))
-    np.testing.assert_array_equal(read(response), voxsieve.denoise(stereo, 16_000))
+    assert_rounds_to(read(response), voxsieve.denoise(stereo, 16_000))
     assert response.content.startswith(b"RIFF")
     until(lambda: not server.service.uploads.held)
     assert not spool()
 
 
-def test_options_choose_model_strength_output_and_format(server, audio):
+def test_options_choose_model_strength_output_and_format(server, audio, assert_rounds_to):
     query = "output=rest&max_reduction_db=6&format=flac"
     response = server.http.post(f"/v1/denoise?{query}", content=as_file(audio))
     assert response.content.startswith(b"fLaC")
     _, rest = voxsieve.separate(audio, 16_000, max_reduction_db=6)
-    np.testing.assert_array_equal(read(response), rest)
+    assert_rounds_to(read(response), rest)
     passed = read(server.http.post("/v1/denoise?model=all-pass", content=as_file(audio)))
     assert np.std(passed - audio) < 0.1 * np.std(audio)
 
@@ -129,6 +129,14 @@ def test_a_stalled_upload_holds_its_place_only_for_a_while(start_server, until):
         assert server.http.post("/v1/denoise", content=b"x").status_code == 503
         assert stalled.recv(12) == b"HTTP/1.1 408"
     assert server.service.uploads.held == 0
+
+
+def test_a_result_that_nobody_reads_is_let_go(start_server, spool, until):
+    server, long = start_server(idle_seconds=1), as_file(np.zeros(400 * 16_000, np.int16), "FLAC")
+    with start_upload(server, long, len(long)) as client:
+        assert client.recv(12) == b"HTTP/1.1 200"
+        until(lambda: not server.service.uploads.held)
+        assert not spool()
 
 
 def test_a_hang_up_or_a_crash_ends_only_that_upload(start_server, audio, spool, until):
