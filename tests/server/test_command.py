@@ -13,6 +13,7 @@ import pytest
 import voxsieve
 from voxsieve.cli import main
 from voxsieve.commands import serve
+from voxsieve.server.frames import PIECE_BYTES
 from voxsieve.server.settings import Settings
 
 END = '{"type": "end"}'
@@ -78,17 +79,21 @@ def test_sigterm_refuses_newcomers_and_lets_a_call_finish(
     assert "Traceback" not in command.log
 
 
-def test_after_the_drain_each_call_gets_all_that_was_read(start_server, audio, until, read_rest):
-    server, long = start_server(), np.tile(audio, 60)
-    with server.connect() as short_call, server.connect() as long_call:
-        short_call.send(audio.tobytes() + b"\1")
-        long_call.send(long.tobytes())
-        starts = [[call.recv(), call.recv()][1] for call in (short_call, long_call)]
+@pytest.mark.parametrize("repeats", [1, 60], ids=["waiting for more", "with a backlog"])
+def test_after_the_drain_a_call_gets_all_that_was_read(start_server, audio, read_rest, repeats):
+    server, sent = start_server(), np.tile(audio, repeats)
+    with server.connect() as call:
+        call.send(sent.tobytes() + b"\1")
+        _, start = call.recv(), call.recv()
+        [connection] = server.service.connections
+        read_bytes = connection._wire.received_bytes
         server.begin_shutdown()
-        for call, start, sent in zip((short_call, long_call), starts, (audio, long), strict=True):
-            heard = read_rest(call)
-            heard.assert_refused(1012, "restarting")
-            assert start + heard.audio == voxsieve.denoise(sent, 16_000).tobytes()
+        heard = read_rest(call)
+    heard.assert_refused(1012, "restarting")
+    answered = sent[: len(start + heard.audio) // 2]
+    assert start + heard.audio == voxsieve.denoise(answered, 16_000).tobytes()
+    # The last piece of a message that was only partly read does not count as read.
+    assert len(answered) == len(sent) or answered.nbytes > read_bytes - PIECE_BYTES - 16 > 0
     server.stop(hurry=False)
 
 

@@ -32,6 +32,8 @@ class Front:
     def __init__(self, port, certificate):
         self.address = f"localhost:{port}"
         self.trust = ssl.create_default_context(cafile=certificate)
+        # The threaded client can hang when a TLS 1.3 ticket arrives as it writes its request.
+        self.trust.maximum_version = ssl.TLSVersion.TLSv1_2
 
     def connect(self):
         return connect(
