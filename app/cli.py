@@ -14,8 +14,12 @@ COMMANDS = [denoise, serve, models, evaluate, train]
 
 
 def launch() -> int:
-    """Run the command line as a process of its own, where start-up and exit are ours to shorten."""
+    """Run the command line as a process of its own, whose signals and start-up are ours to set."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its pool only spins, at import.
+    # A kill or a closed terminal then cleans up as Ctrl-C does, unless it is ignored, as by nohup.
+    for stop in signal.Signals:
+        if stop.name in {"SIGTERM", "SIGHUP"} and signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, signal.default_int_handler)
     status = main()
     gc.freeze()  # Python's last collection would spend a quarter of a second on numba's tables.
     return status
@@ -30,8 +34,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.add_arguments(subparser)
         subparser.set_defaults(run=command.run)
     arguments = parser.parse_args(argv)
-    # A kill then cleans up as Ctrl-C does.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return int(arguments.run(arguments))
     except (InputError, OSError) as error:
@@ -40,5 +42,3 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return 130
-    finally:
-        signal.signal(signal.SIGTERM, previous)

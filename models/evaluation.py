@@ -14,6 +14,7 @@ from voxsieve.models.pairs import Pair, match_files, mix_pairs, read_pairs
 from voxsieve.models.scoring import Scores, score, score_model
 from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.model import Model
+from voxsieve.streaming.samples import to_floats
 
 Case = Callable[[], Iterable[Pair]]  # Reads one file when called, so one bad file stops no other.
 
@@ -49,8 +50,10 @@ def mixed_cases(speech: Path, noise: Path, snrs_db: Sequence[float], seed: int) 
 def evaluate(case: Case, model: Model, max_reduction_db: float | None) -> list[Result]:
     results = []
     for pair in case():
-        if not (np.isfinite(pair.clean).all() and np.isfinite(pair.noisy).all()):
-            raise InputError(f"{pair.name} contains NaN or infinity.")
+        try:
+            to_floats(np.stack([pair.clean, pair.noisy], axis=1))
+        except InputError as error:
+            raise InputError(f"{pair.name}: {error}") from error
         after = score_model(pair, model, max_reduction_db)
         results.append(Result(pair.name, score(pair, pair.noisy), after))
     return results

@@ -76,7 +76,7 @@ class Mixer:
         kinds = [self._recorded, self._coloured, self._babble, self._hum]
         total = np.zeros(samples // 2 + 1, np.complex64)
         for _ in range(self.random.choice([1, 2, 3], p=[0.45, 0.4, 0.15])):
-            layer = kinds[self.random.choice(4, p=[0.66, 0.18, 0.13, 0.03])](samples)
+            layer = kinds[self.random.choice(4, p=[0.61, 0.16, 0.12, 0.11])](samples)
             level = 10 ** (self.random.uniform(-15, 0) / 20)
             total += layer * (level / (float(np.linalg.norm(layer.view(np.float32))) + TINY))
         if self._chance(0.3):  # Traffic, engines and ventilation are mostly rumble.
@@ -101,9 +101,13 @@ class Mixer:
         return np.asarray(scipy.fft.rfft(crowd) * self._colour(samples, 5) * self._room(samples, 2))
 
     def _hum(self, samples: int) -> Spectrum:
-        mains = self._chance(0.5)
-        pitch_hz = self.random.choice([50, 60]) if mains else 40 * 100 ** self.random.random()
-        lines = np.arange(pitch_hz, SAMPLE_RATE / 2, pitch_hz)[: self.random.integers(1, 40)]
+        """Steady lines: mains hum, a motor's harmonics, or a lone whine."""
+        pitch_hz, count = self.random.choice([50, 60, 100, 120]), self.random.integers(1, 40)
+        if self._chance(0.3):
+            pitch_hz = 40 * 50 ** self.random.random()
+        elif self._chance(0.5):
+            pitch_hz, count = self.random.uniform(200, 7900), self.random.integers(1, 3)
+        lines = np.arange(pitch_hz, SAMPLE_RATE / 2, pitch_hz)[:count]
         spectrum = np.zeros(samples // 2 + 1, np.complex64)
         levels = self.random.standard_normal(2 * len(lines)).view(np.complex128)
         falling = np.arange(1, len(lines) + 1) ** -self.random.uniform(0, 1.5)

@@ -8,7 +8,7 @@ BANDS_PER_MODEL_BAND = 16  # 500 Hz each: wide enough that the gains do not twin
 HEADROOM = 6.0  # A sharp "s" is at most about 8 dB denser above 8 kHz than just below.
 OVERSUBTRACTION = 2.3  # Noise swings around its mean.
 NOISE_RATE = 0.1
-NOISE_CREEP = 0.02  # The share of that rate that goes on under speech, to catch a new whine.
+DIP_FRAMES = 100  # Speech this high dips every second. Whatever does not is noise.
 NOISE_LEAP = 4  # One loud frame counts as no more than this many times the noise.
 
 
@@ -21,7 +21,8 @@ class HighBand:
 
     def __init__(self, channels: int, bins: int) -> None:
         self._width = max(channels // BANDS_PER_MODEL_BAND, 1)
-        self.state_size = -(-(bins - channels) // self._width)
+        bands = -(-(bins - channels) // self._width)
+        self.state_size = 1 + 2 * bands
 
     def apply(self, units: Units, mask: Floats, state: Floats) -> None:
         """Scale the bins above the mask's in place. The bins below are masked already."""
@@ -33,14 +34,19 @@ def _apply(units: Units, mask: Floats, width: int, state: Floats) -> None:
     channels = mask.shape[2]
     guide = slice(channels * 5 // 8, channels)
     for stream in range(units.shape[1]):
-        noise = row(state, stream)
+        own = row(state, stream)
+        noise, lowest = own[1::2], own[2::2]
         for frame in range(units.shape[0]):
             spectrum = units[frame, stream]
             ceiling = HEADROOM * _mean_power(spectrum[guide])
-            absence = max((1 - mask[frame, stream, guide].mean()) ** 3, NOISE_CREEP)
+            absence = (1 - mask[frame, stream, guide].mean()) ** 3
+            own[0] = (own[0] + 1) % DIP_FRAMES
             for band in range(len(noise)):
                 bins = spectrum[channels + band * width : channels + (band + 1) * width]
                 power = _mean_power(bins)
+                lowest[band] = min(lowest[band], power)
+                if own[0] == 0:
+                    noise[band], lowest[band] = max(noise[band], lowest[band]), power
                 if power == 0:
                     continue
                 if noise[band] == 0:

@@ -21,7 +21,8 @@ def count_channels(audio: Audio) -> int:
     if not isinstance(audio, np.ndarray):
         raise InputError(f"audio must be a NumPy array, not {type(audio).__name__}.")
     if audio.dtype not in DTYPES:
-        raise InputError(f"audio must have dtype int16, or float within ±1, not {audio.dtype}.")
+        kind = audio.dtype if audio.dtype.isnative else f"byte-swapped {audio.dtype.name}"
+        raise InputError(f"audio must have dtype int16, or float within ±1, not {kind}.")
     if audio.ndim == 1:
         return 1
     if audio.ndim == 2 and 1 <= audio.shape[1] <= MAX_CHANNELS:

@@ -105,6 +105,8 @@ def process_many(streams: Iterable[Stream], chunks: Iterable[Audio]) -> list[Aud
     streams, chunks = list(streams), list(chunks)
     if len(streams) != len(chunks):
         raise InputError(f"got {len(streams)} streams but {len(chunks)} chunks.")
+    if not set(map(type, streams)) <= {Stream}:
+        raise InputError("the first argument must hold streams, from model.stream().")
     if len(set(streams)) != len(streams):
         raise InputError("a stream appears twice. Join its chunks, or call again.")
     groups: dict[tuple[int, int, object, object, int], list[int]] = {}

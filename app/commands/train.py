@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--from", dest="start", metavar="MODEL", help="start from this model's weights")
     add("--threads", type=int, default=1, metavar="N", help="default: %(default)s")
     add("--seed", type=int, default=0, metavar="N")
-    add("--overwrite", action="store_true", help="start afresh, replacing the model and checkpoint")
+    add("--overwrite", action="store_true", help="replace a model that has no checkpoint")
 
 
 def run(arguments: argparse.Namespace) -> int:

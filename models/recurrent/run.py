@@ -51,8 +51,9 @@ class Recipe(NamedTuple):
 
 @dataclass
 class Standing:
-    """How far a run has come."""
+    """Where a run began, and how far it has come."""
 
+    start: str | None
     seconds: float = 0
     validated_at_seconds: float = 0
 
@@ -61,11 +62,16 @@ def train(recipe: Recipe) -> None:
     """Train until the run has had `recipe.minutes` in all, keeping the best model in the output."""
     _check(recipe)
     torch.set_num_threads(recipe.threads)
-    trainer, standing = _resume(recipe) if _resumable(recipe) else _begin(recipe)
+    trainer, standing = _resume(recipe) if recipe.checkpoint.exists() else _begin(recipe)
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     total = 60 * recipe.minutes
+    if not recipe.output.exists():
+        standing.validated_at_seconds = 0  # So that it is written again.
     if standing.validated_at_seconds >= total:
-        console.print(f"{recipe.output} has had its {recipe.minutes:g} minutes. Raise --minutes.")
+        console.print(
+            f"{recipe.output} has had its {recipe.minutes:g} minutes. Raise --minutes to go on, or "
+            f"delete {recipe.checkpoint} to start afresh."
+        )
         return
     columns = (TextColumn("{task.description}"), BarColumn(), TimeRemainingColumn())
     with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
@@ -93,7 +99,11 @@ class _Run:
             material.held_out_speech, material.held_out_noise, recipe.minutes
         )
         progress.console.print(f"unprocessed: {self._validation.unprocessed}")
-        self._best_merit = -math.inf
+        self._best_merit = self._start_merit = -math.inf
+        if recipe.start:
+            scores = self._validation.score(load(recipe.start))
+            self._start_merit = scores.merit
+            progress.console.print(f"{recipe.start}: {scores}")
         if standing.validated_at_seconds and recipe.output.exists():
             # Scored again, since the audio to validate on may have changed.
             self._best_merit = self._validation.score(load(recipe.output)).merit
@@ -123,6 +133,10 @@ class _Run:
             if due or standing.seconds >= saved_at + CHECKPOINT_SECONDS:
                 self._save()
                 saved_at = standing.seconds
+        if self._best_merit < self._start_merit:
+            self._progress.console.print(
+                f"note: {self._recipe.start} scores better. Keep using it."
+            )
 
     def _validate(self, loss: float) -> None:
         """Score the exported model, as users will run it, and keep it if it is the best so far."""
@@ -133,6 +147,7 @@ class _Run:
             "minutes": round(standing.seconds / 60, 1),
             "steps": self._trainer.steps,
             "seed": self._recipe.seed,
+            "from": standing.start and Path(standing.start).name,
         }
         model_file = export(network, replace(SPEC, training=history), self._calibration)
         scores = self._validation.score(Model(model_file))
@@ -164,23 +179,23 @@ def _check(recipe: Recipe) -> None:
         raise InputError(f"cannot write {recipe.output}: give a file name in an existing folder.")
     if recipe.output.suffix != ".onnx":
         raise InputError(f"the output's name must end in .onnx, unlike {recipe.output}.")
-    if recipe.output.exists() and not recipe.overwrite and not _resumable(recipe):
+    if recipe.start and locate(recipe.start).resolve() == recipe.output.resolve():
+        raise InputError(f"{recipe.output} is the model to start from. Name another output.")
+    if recipe.output.exists() and not recipe.overwrite and not recipe.checkpoint.exists():
         raise InputError(
             f"{recipe.output} exists, with no checkpoint. Add --overwrite to replace it."
         )
 
 
-def _resumable(recipe: Recipe) -> bool:
-    return recipe.checkpoint.exists() and not recipe.overwrite
-
-
 def _begin(recipe: Recipe) -> tuple[Trainer, Standing]:
     torch.manual_seed(recipe.seed)
     if recipe.start is None:
-        return Trainer(Network(WIDTH, DEPTH), LEARNING_RATE), Standing()
+        return Trainer(Network(WIDTH, DEPTH), LEARNING_RATE), Standing(None)
     if load(recipe.start).spec.family != SPEC.family:
         raise InputError(f"{recipe.start} is not a {SPEC.family} model.")
-    return Trainer(rebuild(locate(recipe.start).read_bytes()), FINE_TUNING_RATE), Standing()
+    return Trainer(rebuild(locate(recipe.start).read_bytes()), FINE_TUNING_RATE), Standing(
+        recipe.start
+    )
 
 
 def _resume(recipe: Recipe) -> tuple[Trainer, Standing]:
@@ -188,7 +203,7 @@ def _resume(recipe: Recipe) -> tuple[Trainer, Standing]:
         saved = torch.load(recipe.checkpoint, weights_only=True)
         trainer = Trainer(Network(*saved["size"]), LEARNING_RATE)
         trainer.load_state_dict(saved["trainer"])
-        return trainer, Standing(**saved["standing"])
+        standing = Standing(**saved["standing"])
     except (
         EOFError,
         LookupError,
@@ -199,5 +214,11 @@ def _resume(recipe: Recipe) -> tuple[Trainer, Standing]:
     ) as error:
         raise InputError(
             f"cannot resume from {recipe.checkpoint}: it is damaged, or from another release. "
-            "Add --overwrite to start afresh."
+            "Delete it to start afresh."
         ) from error
+    if standing.start != recipe.start:
+        raise InputError(
+            f"{recipe.checkpoint} is of a run that started from {standing.start or 'nothing'}. "
+            "Give the same --from to resume it, or delete it to start afresh."
+        )
+    return trainer, standing

@@ -115,11 +115,13 @@ def test_above_8_khz_speech_stays_and_noise_goes(shared):
     assert np.mean(errors) < -10
 
 
-def test_a_whine_above_8_khz_goes_even_under_speech():
-    speech = signals.speech(3, 48_000)
-    whine = 0.02 * np.sin(2 * np.pi * 12_345 * np.arange(len(speech)) / 48_000)
-    out = voxsieve.denoise(speech + whine, 48_000)
-    assert out @ whine / (whine @ whine) < 0.1
+@pytest.mark.parametrize("start_seconds", [0, 1])
+def test_a_whine_above_8_khz_goes_even_under_speech(start_seconds):
+    speech, _ = sample(48_000)
+    time = np.arange(len(speech)) / 48_000
+    whine = 0.003 * np.sin(2 * np.pi * 12_345 * time) * (time >= start_seconds)
+    out, later = voxsieve.denoise(speech + whine, 48_000), time >= 3 * start_seconds
+    assert out[later] @ whine[later] / (whine[later] @ whine[later]) < 0.1
 
 
 def test_every_way_of_saving_a_recording_is_cleaned_as_well(shared, model):

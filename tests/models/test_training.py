@@ -80,6 +80,10 @@ def test_a_killed_run_resumes_and_learns(audio, tmp_path, capsys):
     finished = output.read_bytes()
     assert main(command(audio, output, 0.2)) == 0
     assert output.read_bytes() == finished
+    assert main([*command(audio, output, 0.3), "--from", "default"]) == 1
+    output.unlink()
+    assert main(command(audio, output, 0.2)) == 0
+    assert voxsieve.load(output).spec.training["steps"] > first
 
 
 def test_a_run_can_start_from_a_model_file(audio, tmp_path):
@@ -116,6 +120,7 @@ def test_an_export_is_batched_int8_and_decides_as_its_network_does():
         (["--speech", "{audio}/speech/b.txt"], "not an audio"),
         (["--hold-out", "{audio}/noise"], "too little noise"),
         (["--from", "{audio}/speech/b.txt"], "cannot use the model"),
+        (["--from", "{audio}/a.onnx", "-o", "{audio}/a.onnx"], "the model to start from"),
         (["-o", "{audio}/nowhere/mine.onnx"], "existing folder"),
         (["-o", "{audio}/noise/fan.wav", "--overwrite"], "must end in .onnx"),
     ],
@@ -127,9 +132,11 @@ def test_a_bad_request_is_named_before_training(audio, tmp_path, capsys, extra, 
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["mine.onnx", "mine.onnx.checkpoint"])
-def test_a_file_in_the_way_is_kept(audio, tmp_path, capsys, name):
+@pytest.mark.parametrize(
+    ("name", "advice"), [("mine.onnx", "--overwrite"), ("mine.onnx.checkpoint", "Delete it")]
+)
+def test_a_file_in_the_way_is_kept(audio, tmp_path, capsys, name, advice):
     (tmp_path / name).write_bytes(b"precious")
     assert main(command(audio, tmp_path / "mine.onnx", 1)) == 1
-    assert "--overwrite" in capsys.readouterr().err
+    assert advice in capsys.readouterr().err
     assert (tmp_path / name).read_bytes() == b"precious"
