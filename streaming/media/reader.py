@@ -148,8 +148,7 @@ class Recording:
             block_format = self._format.packed.name
         else:
             block_format = "s16" if self.bits <= 16 else "flt" if self.bits <= 24 else "dbl"
-        converter = av.AudioResampler(format=block_format)
-        waiting = av.AudioFifo()
+        form, converter, waiting = None, av.AudioResampler(), av.AudioFifo()
 
         def drain() -> Iterator[Block]:
             if (frame := waiting.read()) is not None:
@@ -158,6 +157,11 @@ class Recording:
 
         dtype = {"s16": np.int16, "flt": np.float32, "dbl": np.float64}[block_format]
         for frame in self._frames(on_other_packet):
+            # Only frames tell their form: MP2, for one, is probed as floats and comes as integers.
+            if (frame_form := (frame.format.name, frame.layout.name)) != form:
+                yield from drain()
+                form, waiting = frame_form, av.AudioFifo()
+                converter = av.AudioResampler(format=block_format)
             gap = self.timeline.place(frame.time, frame.samples)
             if gap:
                 yield from drain()
@@ -206,7 +210,7 @@ class Recording:
     def _frames(
         self, on_other_packet: Callable[["av.Packet[Any]"], None]
     ) -> Iterator[av.AudioFrame]:
-        form = (self.sample_rate, self.channels, self._format.name)
+        shape = (self.sample_rate, self.channels)
         index = self.track.index
         forgiving = self._open_ended or self.container.format.name in _BROADCAST_FORMATS
         # FFmpeg flags the short last packet of any PCM stream whose length it was not told.
@@ -228,9 +232,9 @@ class Recording:
                     self.skipped_packets += 1
                     continue
                 for frame in frames:
-                    if (frame.sample_rate, frame.layout.nb_channels, frame.format.name) != form:
+                    if (frame.sample_rate, frame.layout.nb_channels) != shape:
                         raise InputError(
-                            f"{self.name} changes its sample rate, channels or sample format at "
+                            f"{self.name} changes its sample rate or channels at "
                             f"{self.timeline.seconds:.1f} s. Split it there."
                         )
                     yield frame

@@ -10,6 +10,7 @@ from typing import BinaryIO
 _OGG_PAGE_HEADER_BYTES = 27
 _OGG_LARGEST_PAGE_BYTES = 65_307
 _FLAC_PICTURE = 6
+_ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _UNREAD_WAV_CHUNKS = {b"iXML", b"axml", b"cart", b"smpl", b"_PMX"}
 
 
@@ -22,6 +23,8 @@ def promised_bytes(file: BinaryIO) -> int:
     """The least size that the file has if it is whole, or 0 if its format does not say."""
     head = _read(file, 0, 32)
     match head[:4]:
+        case b"RIFF" if head[8:12] == b"AVI ":
+            return _avi_end(file)
         case b"RIFF":
             for name, start, size in _wav_chunks(file):
                 if name == b"data" and not _is_placeholder(size):
@@ -34,6 +37,8 @@ def promised_bytes(file: BinaryIO) -> int:
         case b"FORM":  # AIFF
             size = int.from_bytes(head[4:8])
             return 0 if _is_placeholder(size) else size
+        case b"0&\xb2u":  # WMA and WMV
+            return _asf_size(file)
         case b"OggS":
             return _ogg_end(file)
         case b"\x1aE\xdf\xa3":  # Matroska and WebM: a header, then one segment.
@@ -79,6 +84,21 @@ def _wav_chunks(file: BinaryIO) -> Iterator[tuple[bytes, int, int]]:
         if not any(name) or (name == b"data" and _is_placeholder(size)):
             return
         position += 8 + size + size % 2
+
+
+def _avi_end(file: BinaryIO) -> int:
+    position = 0
+    while (header := _read(file, position, 8))[:4] == b"RIFF":  # One for each gigabyte or so.
+        if _is_placeholder(size := int.from_bytes(header[4:], "little")):
+            break
+        position += 8 + size
+    return position
+
+
+def _asf_size(file: BinaryIO) -> int:
+    properties = _read(file, 0, 65_536).partition(_ASF_FILE_PROPERTIES)[2]
+    is_live = int.from_bytes(properties[72:73]) & 1
+    return 0 if is_live else int.from_bytes(properties[24:32], "little")
 
 
 def _ogg_end(file: BinaryIO) -> int:

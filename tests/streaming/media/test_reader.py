@@ -62,6 +62,8 @@ def test_blocks_stay_short_in_a_long_file(tmp_path):
         ("in.m4a", "aac", {"movflags": "faststart"}),
         ("in.ogg", "libopus", {}),
         ("in.webm", "libopus", {}),
+        ("in.avi", "pcm_s16le", {}),
+        ("in.wmv", "pcm_s16le", {}),
     ],
 )
 def test_truncated_file_is_refused(make_audio, name, codec, options):
@@ -101,11 +103,17 @@ def test_mp3s_joined_end_to_end_are_read_through(make_audio):
     assert len(read_audio(path)[0]) == pytest.approx(2 * len(SOUND), abs=3000)
 
 
+@pytest.mark.parametrize("name", ["in.mp2", "in.ts"])
+def test_codec_that_is_probed_in_another_sample_format_is_read(make_audio, decode, name):
+    path = make_audio(name, SOUND, 48_000, "mp2", bit_rate=128_000)
+    np.testing.assert_array_equal(read_audio(path)[0], decode(path)[0])
+
+
 def test_change_of_channels_midway_is_refused(make_audio):
     mono = make_audio("mono.aac", SOUND, RATE, "aac")
     stereo = make_audio("stereo.aac", SOUND.repeat(2), RATE, "aac", layout="stereo")
     mono.write_bytes(mono.read_bytes() + stereo.read_bytes())
-    with pytest.raises(InputError, match="changes its sample rate, channels"):
+    with pytest.raises(InputError, match="changes its sample rate or channels"):
         read_audio(mono)
 
 
