@@ -64,6 +64,7 @@ _OGG = FileFormat("ogg", ("opus", "vorbis", "flac"), ("vorbis", "flac"))
 _TS = FileFormat(
     "mpegts", ("aac",), ("mp2", "mp3", *_DOLBY), holds_video=True, holds_tracks=True, gapless=False
 )
+_WMV = FileFormat("asf", (PCM,), holds_video=True, holds_tracks=True)
 _M2TS = replace(_TS, codecs=("ac3",), kept_codecs=("eac3",), options={"mpegts_m2ts_mode": "1"})
 
 FORMATS = {
@@ -73,12 +74,14 @@ FORMATS = {
     ".aif": _AIFF,
     ".aifc": _AIFF,
     ".aiff": _AIFF,
+    ".asf": _WMV,
     ".au": FileFormat("au", (PCM,), _G711, pcm_endian="be", pcm_8_bit="pcm_s8"),
     ".avi": FileFormat(
         "avi", (PCM,), ("ac3", "mp3"), holds_video=True, holds_tracks=True, gapless=False
     ),
     ".caf": FileFormat("caf", (PCM,), _G711, pcm_8_bit="pcm_s8"),
     ".flac": FileFormat("flac", ("flac",), holds_cover=True),
+    ".flv": FileFormat("flv", ("aac",), holds_video=True, gapless=False),
     ".m2ts": _M2TS,
     ".m4a": _M4A,
     ".m4b": _M4A,
@@ -100,6 +103,7 @@ FORMATS = {
     ".wav": _WAV,
     ".weba": replace(_WEBM, holds_video=False),
     ".webm": _WEBM,
+    ".wmv": _WMV,
 }
 
 PIPED_WAV = FileFormat("wav", (PCM,), _G711, {"fflags": "+bitexact", "flush_packets": "1"})

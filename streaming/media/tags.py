@@ -1,9 +1,11 @@
 """Carry tags and chapters into a new file, and find out which of them arrived."""
 
+from math import isclose
+
 from av.container import InputContainer, OutputContainer
 from av.stream import Disposition, Stream
 
-from voxsieve.streaming.media.reader import Recording
+from voxsieve.streaming.media.reader import Recording, is_picture
 
 # These describe the old file's encoding, and would be false of the new one.
 _TECHNICAL_TAGS = (
@@ -54,7 +56,7 @@ def copy_tags(recording: Recording, container: OutputContainer, track: Stream) -
 
 
 def missing_tags(recording: Recording, written: InputContainer | None) -> list[str]:
-    """Name the tags, chapters and cover art that a written file lacks. None holds nothing.
+    """Name what a written file lacks, such as tags, chapters and cover art. None holds nothing.
 
     Muxers leave out what they have no field for without a word, so the file is read back.
     """
@@ -71,6 +73,9 @@ def missing_tags(recording: Recording, written: InputContainer | None) -> list[s
     covers = max(_count_covers(recording.container), recording.flac_pictures)
     if covers > (_count_covers(written) if written else 0):
         missing.append("the cover art")
+    shapes = zip(_pixel_shapes(recording.container), _pixel_shapes(written), strict=False)
+    if not all(isclose(old, new, rel_tol=0.01) for old, new in shapes):  # Matroska rounds them.
+        missing.append("the aspect ratio")
     return missing + [f"the {name} chunk" for name in recording.unread_chunks]
 
 
@@ -87,6 +92,11 @@ def _descriptive(tags: dict[str, str]) -> dict[str, str]:
         for key, value in tags.items()
         if value.strip() and not key.lower().startswith(_TECHNICAL_TAGS)
     }
+
+
+def _pixel_shapes(container: InputContainer | None) -> list[float]:
+    tracks = container.streams.video if container else ()
+    return [float(track.sample_aspect_ratio or 1) for track in tracks if is_picture(track)]
 
 
 def _count_covers(container: InputContainer) -> int:

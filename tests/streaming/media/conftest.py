@@ -25,8 +25,8 @@ def _frame(audio, track, position):
     return frame
 
 
-def _add_picture(container, codec, pixels):
-    track = container.add_stream(codec, 10, width=32, height=32)
+def _add_picture(container, codec, pixels, options=None):
+    track = container.add_stream(codec, 10, options, width=32, height=32)
     track.codec_context.pix_fmt = pixels
     return track
 
@@ -67,12 +67,15 @@ def make_audio(tmp_path):
 
 @pytest.fixture
 def make_video(tmp_path):
-    """Three seconds of H.264, with 48 kHz audio. `pieces` maps each start sample to its audio."""
+    """Three seconds of video, with 48 kHz audio. `pieces` maps each start sample to its audio."""
 
-    def make(name, pieces, codec="aac", *, second_track=False, rotation=0):
+    def make(
+        name, pieces, codec="aac", *, second_track=False, rotation=0, video="libx264", b_frames=None
+    ):
         path = tmp_path / name
         with av.open(str(path), "w") as container:
-            picture = _add_picture(container, "libx264", "yuv420p")
+            options = {} if b_frames is None else {"bf": str(b_frames)}
+            picture = _add_picture(container, video, "yuv420p", options)
             if rotation:
                 picture.set_display_rotation(rotation)
             tracks = [_add_sound(container, codec, 48_000, "mono") for _ in range(1 + second_track)]

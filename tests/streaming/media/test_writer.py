@@ -265,6 +265,50 @@ def test_further_tracks_are_copied_or_named(make_video, rewrite):
     assert rewrite(source, "out.wav")[1] == ["dropped the picture; audio track 2 (fra)"]
 
 
-def test_picture_that_does_not_fit_the_format_is_refused(make_video, rewrite):
-    with pytest.raises(InputError, match="webm files cannot hold the h264 picture"):
-        rewrite(make_video("in.mp4", {0: sound(48_000)}), "out.webm")
+@pytest.mark.parametrize(
+    ("source_suffix", "video", "suffix", "cause"),
+    [
+        ("mp4", "libx264", "webm", "webm files cannot hold the h264 picture"),
+        ("mkv", "libvpx", "ts", "mpegts files cannot hold the vp8 picture"),
+        ("mkv", "libvpx-vp9", "m2ts", "mpegts files cannot hold the vp9 picture"),
+        ("flv", "flv", "mkv", "matroska files cannot hold the flv1 picture"),
+        ("wmv", "wmv2", "mkv", "matroska files cannot hold the wmv2 picture"),
+        ("avi", "libx264", "mp4", "it has B-frames, and avi files"),
+        ("mp4", "libx264", "avi", "it has B-frames, and avi files"),
+    ],
+)
+def test_picture_that_does_not_fit_is_refused_with_advice_that_works(
+    make_video, rewrite, source_suffix, video, suffix, cause
+):
+    source = make_video(f"in.{source_suffix}", {0: sound(48_000)}, video=video)
+    with pytest.raises(InputError, match=rf"{cause}.* Write \.{source_suffix},"):
+        rewrite(source, f"out.{suffix}")
+    path, _ = rewrite(source, f"out.{source_suffix}")
+    with av.open(str(path)) as container:
+        assert len(list(container.decode(video=0))) == 30
+
+
+def test_h264_without_b_frames_keeps_its_times_through_avi(make_video, rewrite):
+    source = make_video("in.mov", {0: sound(48_000)}, "pcm_s16le", b_frames=0)
+    path, _ = rewrite(rewrite(source, "between.avi")[0], "out.mkv")
+    with av.open(str(path)) as container:
+        times = [frame.time for frame in container.decode(video=0)]
+    np.testing.assert_allclose(times, np.arange(30) / 10, atol=0.002)
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts"])
+def test_aspect_ratio_of_the_container_is_kept_or_named(tmp_path, make_video, rewrite, suffix):
+    square, source = make_video("square.mp4", {0: sound(48_000)}), tmp_path / "wide.mp4"
+    with av.open(str(square)) as old, av.open(str(source), "w") as new:
+        tracks = [new.add_stream_from_template(track) for track in old.streams]
+        tracks[0].cctx.sample_aspect_ratio = Fraction(2)
+        for packet in old.demux():
+            if packet.size:
+                packet.stream = tracks[packet.stream_index]
+                new.mux(packet)
+    path, notes = rewrite(source, f"out.{suffix}")
+    with av.open(str(path)) as container:
+        is_kept = container.streams.video[0].sample_aspect_ratio == 2
+    assert (is_kept, notes) == (
+        (False, ["dropped the aspect ratio"]) if suffix == "ts" else (True, [])
+    )
