@@ -1,6 +1,7 @@
 """Work through a plan: pass over what is done, carry on after a bad file, and report."""
 
 import sys
+from dataclasses import replace
 from functools import partial
 
 from voxsieve.clients.cleaning import OpenSeparator, clean
@@ -14,13 +15,18 @@ _CLOSED_PIPE_STATUS = 128 + 13  # What a shell reports for any filter that SIGPI
 
 def run_plan(plan: Plan, open_separator: OpenSeparator) -> int:
     """Clean every job, report on standard error, and return the exit status."""
-    resuming = plan.is_batch and not plan.overwrite
-    jobs = [job for job in plan.jobs if not (resuming and _is_done(job))]
+    jobs = plan.jobs
+    if plan.is_batch and not plan.overwrite:
+        jobs = [job for job in map(_still_to_do, jobs) if job.outputs]
+    for problem in plan.errors:
+        print(f"error: {problem}", file=sys.stderr)
     written: set[tuple[int, int] | None] = set()
     failed = 0
     with progress_bar([job.source for job in jobs]) as show:
         for index, job in enumerate(jobs):
             try:
+                if job.source != STANDARD_STREAM and not job.source.exists():
+                    raise InputError(f"{job.source} does not exist.")
                 _refuse_existing(job, plan.overwrite, written)
                 notes = clean(job, open_separator, partial(show, index))
             except BrokenPipeError:
@@ -33,12 +39,17 @@ def run_plan(plan: Plan, open_separator: OpenSeparator) -> int:
             for note in notes:
                 print(f"note: {note}.", file=sys.stderr)
     if plan.is_batch:
-        print(_summary(len(jobs) - failed, len(plan.jobs) - len(jobs), failed), file=sys.stderr)
-    return 1 if failed else 0
+        cleaned, skipped = len(jobs) - failed, len(plan.jobs) - len(jobs)
+        print(_summary(cleaned, skipped, failed + len(plan.errors)), file=sys.stderr)
+    return 1 if failed or plan.errors else 0
 
 
-def _is_done(job: Job) -> bool:
-    return all(map(file_identity, job.outputs))
+def _still_to_do(job: Job) -> Job:
+    """Leave out the outputs that exist. An input that is missing is never done."""
+    if not file_identity(job.source):
+        return job
+    speech, rest = (None if p and file_identity(p) else p for p in (job.speech, job.rest))
+    return replace(job, speech=speech, rest=rest)
 
 
 def _refuse_existing(job: Job, overwrite: bool, written: set[tuple[int, int] | None]) -> None:

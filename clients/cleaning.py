@@ -40,26 +40,26 @@ def clean(
     with open_recording(job.source) as recording, ExitStack() as renames, ExitStack() as writing:
         with _blaming(recording.name):
             separator = open_separator(recording.sample_rate)
-        writers = [
-            writing.enter_context(
+        writers = {
+            side: writing.enter_context(
                 write_standard_output(recording)
                 if path == STANDARD_STREAM
                 else write_file(_reserve(path, renames), recording, name=str(path))
             )
-            for path in (job.speech, job.rest)
+            for side, path in enumerate((job.speech, job.rest))
             if path
-        ]
+        }
         plot_path = _reserve(job.plot, renames) if job.plot else None
         if plot_path:
             before, after = Spectrogram(recording.sample_rate), Spectrogram(recording.sample_rate)
 
         def copy(packet: "av.Packet[Any]") -> None:
-            for writer in writers:
+            for writer in writers.values():
                 writer.copy(packet)
 
         def write(speech: Block, rest: Block) -> None:
-            for writer, block in zip(writers, (speech, rest), strict=False):
-                writer.write(block)
+            for side, writer in writers.items():
+                writer.write((speech, rest)[side])
             if plot_path:
                 before.add(to_float(speech) + to_float(rest))
                 after.add(to_float(speech))
@@ -76,7 +76,7 @@ def clean(
 
             draw(before, after, plot_path, title=Path(recording.name).name)
 
-    notes = [f"{writer.name}: {note}" for writer in writers for note in writer.notes()]
+    notes = [f"{writer.name}: {note}" for writer in writers.values() for note in writer.notes()]
     if recording.skipped_packets:
         notes.append(f"{recording.name}: undecodable frames skipped: {recording.skipped_packets}")
     return notes
@@ -86,13 +86,11 @@ def _reserve(path: Path, renames: ExitStack) -> Path:
     """Create the temporary file of an output, so that a bad place shows before any work."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        temporary = renames.enter_context(replacing(path))
-        temporary.touch()
+        return renames.enter_context(replacing(path))
     except FileExistsError as error:
         raise InputError(f"cannot write {path}: {error.filename} is not a folder.") from error
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}.") from error
-    return temporary
 
 
 @contextmanager

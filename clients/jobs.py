@@ -13,6 +13,8 @@ from voxsieve.streaming.media.formats import FORMATS, format_for
 from voxsieve.streaming.media.reader import STANDARD_STREAM
 
 PLOT_SUFFIXES = (".png", ".jpg", ".pdf", ".svg")
+# What video becomes if its own format cannot be written. Matroska takes neither H.263 nor DNxHD.
+_STAND_INS = dict.fromkeys(VIDEO_SUFFIXES, ".mkv") | {".3g2": ".mov", ".mxf": ".mov"}
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Job:
     """One input and its outputs. `-` stands for standard input or output."""
 
     source: Path
-    speech: Path
+    speech: Path | None
     rest: Path | None = None
     plot: Path | None = None
 
@@ -35,6 +37,8 @@ class Plan:
     overwrite: bool
     is_batch: bool
     """Whether a folder or several files were asked for. Such a run passes over finished jobs."""
+    errors: list[InputError]
+    """The folders that gave no jobs. They fail the run, but do not stop it."""
 
 
 def plan_jobs(
@@ -46,6 +50,14 @@ def plan_jobs(
     overwrite: bool = False,
 ) -> Plan:
     """Turn the paths as typed into jobs. Nothing is written yet."""
+    for label, names in {
+        "an input": inputs,
+        "-o": [output],
+        "--rest": [rest],
+        "--plot": [plot],
+    }.items():
+        if "" in names:  # Usually an unset shell variable, and `Path` takes it for this folder.
+            raise InputError(f"the name given for {label} is empty.")
     sources = list(dict.fromkeys(Path(name) for name in inputs))
     is_batch = len(sources) > 1 or _is_folder(sources[0])
     if is_batch and STANDARD_STREAM in sources:
@@ -59,6 +71,7 @@ def plan_jobs(
 
     place = _place_in_folder if is_batch else _place_single
     destinations = [Path(name) for name in (output, rest) if name]
+    errors: list[InputError] = []
     jobs = [
         Job(
             source,
@@ -66,12 +79,14 @@ def plan_jobs(
             place(rest, name) if rest else None,
             Path(plot) if plot else None,
         )
-        for source, name in _expand(sources, destinations)
+        for source, name in _expand(sources, destinations, errors)
     ]
+    if not jobs:
+        raise errors[0]
     _refuse_terminals(jobs)
     _refuse_clashes(jobs)
     _refuse_feedback(jobs, sources, destinations)
-    return Plan(jobs, overwrite, is_batch)
+    return Plan(jobs, overwrite, is_batch, errors)
 
 
 def file_identity(path: Path | int) -> tuple[int, int] | None:
@@ -84,7 +99,7 @@ def file_identity(path: Path | int) -> tuple[int, int] | None:
 
 
 def _is_folder(path: Path) -> bool:
-    return path != STANDARD_STREAM and path.is_dir()
+    return path != STANDARD_STREAM and os.path.isdir(path)  # noqa: PTH112 (it never raises)
 
 
 def _real(path: Path) -> Path:
@@ -96,16 +111,20 @@ def _inner_folders(folder: Path, destinations: list[Path]) -> list[Path]:
     return [real for real in map(_real, destinations) if _real(folder) in real.parents]
 
 
-def _expand(sources: list[Path], destinations: list[Path]) -> Iterator[tuple[Path, Path]]:
-    """Yield each input file with the name it gets inside an output folder."""
+def _expand(
+    sources: list[Path], destinations: list[Path], errors: list[InputError]
+) -> Iterator[tuple[Path, Path]]:
+    """Yield each input file with the name it gets inside an output folder. Add to `errors`."""
     for source in sources:
         if not _is_folder(source):
             yield source, Path(source.name)
             continue
         own = _inner_folders(source, destinations)
-        files = [f for f in find_media(source) if not any(map(_real(f).is_relative_to, own))]
-        if not files:
-            raise InputError(f"{source} holds no audio or video files.")
+        errors_before = len(errors)
+        found = find_media(source, errors.append)
+        files = [file for file in found if not any(map(_real(file).is_relative_to, own))]
+        if not files and len(errors) == errors_before:
+            errors.append(InputError(f"{source} holds no audio or video files."))
         prefix = Path(_real(source).name if len(sources) > 1 else "")
         for file in files:
             yield file, prefix / file.relative_to(source)
@@ -121,7 +140,7 @@ def _place_in_folder(destination: str, name: Path) -> Path:
         raise InputError(f"{destination} must be a folder, to take a folder or several files.")
     if name.suffix.lower() not in FORMATS:
         # The old extension stays in the name, so that talk.wma and talk.flac do not meet.
-        name = Path(f"{name}{'.mkv' if name.suffix.lower() in VIDEO_SUFFIXES else '.flac'}")
+        name = Path(f"{name}{_STAND_INS.get(name.suffix.lower(), '.flac')}")
     return folder / name
 
 

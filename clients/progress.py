@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
 
+from voxsieve.clients.jobs import file_identity
+
 
 @contextmanager
 def progress_bar(sources: list[Path]) -> Iterator[Callable[[int, float | None], None]]:
@@ -27,7 +29,7 @@ def progress_bar(sources: list[Path]) -> Iterator[Callable[[int, float | None], 
     )
 
     # Files weigh by their size, which tells the time they take better than their number.
-    sizes = [source.stat().st_size if source.is_file() else 0 for source in sources]
+    sizes = [source.stat().st_size if file_identity(source) else 0 for source in sources]
     starts = list(accumulate(sizes, initial=0))
     with Progress(
         TextColumn("{task.description}", markup=False),

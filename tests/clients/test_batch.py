@@ -1,3 +1,4 @@
+import errno
 import os
 import resource
 import signal
@@ -76,6 +77,38 @@ def test_folder_run_resumes(capsys):
     assert capsys.readouterr().err.startswith("1 cleaned, 1 already done")
     assert run(["in"], "out", overwrite=True) == 0
     assert len(samples("out/a.wav")) == len(AUDIO)
+
+
+def test_rest_added_to_a_finished_run_is_written_alone():
+    assert run(["in"], "out") == 0
+    Path("out/a.wav").write_text("done before")
+    assert run(["in"], "out", rest="rest") == 0
+    assert Path("out/a.wav").read_text() == "done before"
+    np.testing.assert_array_equal(samples("rest/a.wav"), AUDIO - AUDIO // 2)
+
+
+def test_missing_input_is_never_already_done(capsys):
+    Path("out").mkdir()
+    Path("out/gone.wav").touch()
+    assert run(["in/a.wav", "gone.wav"], "out") == 1
+    assert capsys.readouterr().err == "error: gone.wav does not exist.\n1 cleaned, 1 failed.\n"
+
+
+def test_bad_folder_does_not_stop_the_others(monkeypatch, capsys):
+    def scandir(path, scandir=os.scandir):  # Permissions would not stop root.
+        if Path(path).name == "day":
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    Path("empty").mkdir()
+    assert run(["in", "empty"], "out") == 1
+    assert Path("out/in/a.wav").exists()
+    assert capsys.readouterr().err.splitlines() == [
+        "error: cannot list in/day: Permission denied.",
+        "error: empty holds no audio or video files.",
+        "1 cleaned, 2 failed.",
+    ]
 
 
 @pytest.mark.parametrize("existing", ["x.wav", "rest.wav", "x.png"])

@@ -16,7 +16,9 @@ def files(tmp_path, monkeypatch):
         "in/notes.txt",
         "other/a.wav",
         "old/c.wma",
-        "old/d.wmv",
+        "old/d.mpg",
+        "old/e.flv",
+        "old/f.mxf",
     ):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).touch()
@@ -37,7 +39,7 @@ def outputs(inputs, output, **options):
         (["in/a.wav", "in/day/b.mp3"], "out", ["out/a.wav", "out/b.mp3"]),
         (["in"], "out", ["out/a.wav", "out/day/b.mp3"]),
         (["in", "other"], "out", ["out/in/a.wav", "out/in/day/b.mp3", "out/other/a.wav"]),
-        (["old"], "out", ["out/c.wma.flac", "out/d.wmv.mkv"]),
+        (["old"], "out", ["out/c.wma.flac", "out/d.mpg.mkv", "out/e.flv", "out/f.mxf.mov"]),
     ],
 )
 def test_outputs_are_placed(inputs, output, expected):
@@ -76,6 +78,10 @@ def test_input_is_never_overwritten_through_a_link(link, option, name):
         (["in"], "in/notes.txt", {}, "must be a folder"),
         (["in/a.wav", "-"], "out", {}, "cannot be cleaned together"),
         (["-"], "empty", {}, "has no name"),
+        (["in"], "", {}, "for -o is empty"),
+        (["in"], "out", {"rest": ""}, "for --rest is empty"),
+        (["in/a.wav"], "x.wav", {"plot": ""}, "for --plot is empty"),
+        ([""], "out", {}, "for an input is empty"),
         (["empty"], "out", {}, "holds no audio"),
         (["in/a.wav"], "x.txt", {}, "extension must be one of"),
         (["in/a.wav"], os.devnull, {}, "not a regular file"),

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from voxsieve.streaming.errors import InputError
@@ -11,6 +13,7 @@ def test_finds_media_in_order_and_passes_over_the_rest(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "b/loop").symlink_to(tmp_path)
+    os.mkfifo(tmp_path / "pipe.wav")
     assert find_media(tmp_path) == [tmp_path / name for name in media]
 
 
