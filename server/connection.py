@@ -166,9 +166,8 @@ class Connection(asyncio.Protocol):
             self._wire.write(handshake.rejection(cause.status, body))
             self._wire.hang_up()
         else:
-            self._wire.write(
-                handshake.answer
-            )  # A browser tells a page nothing of a failed upgrade.
+            # A browser tells a page nothing of a failed upgrade.
+            self._wire.write(handshake.answer)
             self.refuse(refusal)
 
     def _admit(self, handshake: Handshake) -> None:
