@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 import signals
 from graphs import write_model
+from serving import Command, ThreadedServer
 
 import voxsieve
 
@@ -28,3 +29,38 @@ def look_ahead_model_path(tmp_path_factory):
     return write_model(
         path, hop_samples=256, window_samples=1024, look_ahead_frames=2, max_reduction_db=math.inf
     )
+
+
+@pytest.fixture(scope="session")
+def server(look_ahead_model_path):
+    """Shared by the tests that need no settings of their own."""
+    shared = ThreadedServer(model=("default", str(look_ahead_model_path)), max_streams=100)
+    yield shared
+    shared.stop()
+
+
+@pytest.fixture
+def start_server():
+    started = []
+
+    def start(**settings):
+        started.append(ThreadedServer(**settings))
+        return started[-1]
+
+    yield start
+    for own in started:
+        own.stop()
+
+
+@pytest.fixture
+def run_command(tmp_path):
+    started = []
+
+    def run(*options, **variables):
+        started.append(Command(tmp_path / f"server-{len(started)}.log", options, variables))
+        return started[-1]
+
+    yield run
+    for command in started:
+        command.process.kill()
+        command.process.wait()

@@ -3,6 +3,7 @@ from dataclasses import replace
 from urllib.parse import quote
 
 import pytest
+from serving import Transcript
 from websockets.sync.client import connect
 
 from voxsieve.server.access import Access
@@ -40,7 +41,7 @@ def test_only_the_probes_need_no_token(start_server):
     assert refused.headers["WWW-Authenticate"] == "Bearer"
 
 
-def test_other_sites_are_refused_unless_admitted(start_server, read_rest):
+def test_other_sites_are_refused_unless_admitted(start_server):
     app = "https://app.example"
     server = start_server(allow_origin=(app,), allow_host=("voice.example",))
     for origin in (app, f"http://127.0.0.1:{server.port}"):
@@ -55,7 +56,7 @@ def test_other_sites_are_refused_unless_admitted(start_server, read_rest):
     loopback = socket.create_connection(("127.0.0.1", server.port))
     url = "ws://other.example/v1/stream?sample_rate=16000"
     with connect(url, sock=loopback, origin="http://other.example") as rebound:
-        read_rest(rebound).assert_refused(1008, "--allow-host")
+        Transcript(rebound).assert_refused(1008, "--allow-host")
 
 
 def test_an_admitted_page_may_upload(start_server):

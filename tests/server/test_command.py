@@ -9,6 +9,7 @@ from contextlib import ExitStack
 import numpy as np
 import psutil
 import pytest
+from serving import Transcript, wait_for
 
 import voxsieve
 from voxsieve.cli import main
@@ -58,21 +59,19 @@ def test_a_taken_port_is_named(capsys):
     assert "cannot listen on 127.0.0.1" in capsys.readouterr().err
 
 
-def test_sigterm_refuses_newcomers_and_lets_a_call_finish(
-    run_command, audio, until, read_rest, assert_rounds_to
-):
+def test_sigterm_refuses_newcomers_and_lets_a_call_finish(run_command, audio, assert_rounds_to):
     command = run_command("--drain-seconds", "600")
     server = command.ready()
     with server.connect() as call:
         call.send(audio[:8000].tobytes())
         command.process.terminate()
-        until(lambda: server.http.get("/readyz").status_code == 503)
+        wait_for(lambda: server.http.get("/readyz").status_code == 503)
         assert server.http.get("/healthz").status_code == 200
         assert server.http.post("/v1/denoise", content=b"x").status_code == 503
         server.talk([]).assert_refused(1013, "shutting down")
         call.send(audio[8000:].tobytes())
         call.send(END)
-        heard = read_rest(call)
+        heard = Transcript(call)
     assert_rounds_to(heard.audio, voxsieve.denoise(audio, 16_000))
     assert heard.code == 1000
     assert command.process.wait(60) == 0
@@ -80,7 +79,7 @@ def test_sigterm_refuses_newcomers_and_lets_a_call_finish(
 
 
 @pytest.mark.parametrize("repeats", [1, 60], ids=["waiting for more", "with a backlog"])
-def test_after_the_drain_a_call_gets_all_that_was_read(start_server, audio, read_rest, repeats):
+def test_after_the_drain_a_call_gets_all_that_was_read(start_server, audio, repeats):
     server, sent = start_server(), np.tile(audio, repeats)
     with server.connect() as call:
         call.send(sent.tobytes() + b"\1")
@@ -88,7 +87,7 @@ def test_after_the_drain_a_call_gets_all_that_was_read(start_server, audio, read
         [connection] = server.service.connections
         read_bytes = connection._wire.received_bytes
         server.begin_shutdown()
-        heard = read_rest(call)
+        heard = Transcript(call)
     heard.assert_refused(1012, "restarting")
     answered = sent[: len(start + heard.audio) // 2]
     assert start + heard.audio == voxsieve.denoise(answered, 16_000).tobytes()
@@ -97,19 +96,17 @@ def test_after_the_drain_a_call_gets_all_that_was_read(start_server, audio, read
     server.stop(hurry=False)
 
 
-def test_after_the_drain_an_upload_is_told_to_try_again(start_server, until):
+def test_after_the_drain_an_upload_is_told_to_try_again(start_server):
     server = start_server()
     with socket.create_connection(("127.0.0.1", server.port), timeout=60) as client:
         client.sendall(b"POST /v1/denoise HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n")
-        until(lambda: server.service.uploads.held)
+        wait_for(lambda: server.service.uploads.held)
         server.begin_shutdown()
         assert client.recv(12) == b"HTTP/1.1 503"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="--workers needs Linux")
-def test_workers_share_a_token_a_limit_and_metrics_and_outlive_a_kill(
-    run_command, until, read_rest
-):
+def test_workers_share_a_token_a_limit_and_metrics_and_outlive_a_kill(run_command):
     options = ["--host", "0.0.0.0", "--workers", "2", "--max-streams", "24"]
     command = run_command(*options, VOXSIEVE_DRAIN_SECONDS="0")
     server = command.ready(workers=2)
@@ -130,6 +127,6 @@ def test_workers_share_a_token_a_limit_and_metrics_and_outlive_a_kill(
         assert server.talk([END]).code == 1000
 
         command.process.terminate()
-        assert {read_rest(call).code for call in survivors} == {1012}
+        assert {Transcript(call).code for call in survivors} == {1012}
     assert command.process.wait(60) == 0
     assert command.log.count("VOXSIEVE_TOKEN=") == 1

@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 import signals
 import yaml
+from serving import Transcript, wait_for
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
@@ -53,7 +54,7 @@ class Front:
 
 
 @pytest.fixture
-def nginx(tmp_path, until):
+def nginx(tmp_path):
     """Runs the shipped file, with only its addresses and paths changed."""
     signals.need(NGINX and shutil.which("openssl"), "needs nginx and openssl")
     make = (
@@ -86,7 +87,7 @@ def nginx(tmp_path, until):
         options = ["-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]
         process = subprocess.Popen([NGINX, *options, "-g", "daemon off; pid nginx.pid;"])
         try:
-            until(lambda: is_listening() or process.poll() is not None)
+            wait_for(lambda: is_listening() or process.poll() is not None)
             yield Front(port, tmp_path / "certificate.pem")
         finally:
             process.terminate()
@@ -95,7 +96,7 @@ def nginx(tmp_path, until):
     return run
 
 
-def test_nginx_spreads_calls_and_passes_on_1013_when_all_are_full(nginx, start_server, read_rest):
+def test_nginx_spreads_calls_and_passes_on_1013_when_all_are_full(nginx, start_server):
     servers = [start_server(max_streams=limit, token="shared") for limit in (2, 4)]
     with nginx(*(server.port for server in servers)) as front, ExitStack() as stack:
         for expected in ([1, 1], [2, 2], [2, 4]):
@@ -103,7 +104,7 @@ def test_nginx_spreads_calls_and_passes_on_1013_when_all_are_full(nginx, start_s
                 assert json.loads(stack.enter_context(front.connect()).recv())["type"] == "ready"
             assert [server.metric("streams") for server in servers] == expected
         with front.connect() as newcomer:
-            read_rest(newcomer).assert_refused(1013, "full")
+            Transcript(newcomer).assert_refused(1013, "full")
         stack.close()
         refused = front.request("POST", "/v1/denoise?format=x", content=bytes(2_000_000))
         assert refused.json()["cause"] == "bad_settings"
@@ -111,7 +112,7 @@ def test_nginx_spreads_calls_and_passes_on_1013_when_all_are_full(nginx, start_s
 
 
 def test_restarting_one_server_under_load_refuses_nobody(
-    nginx, run_command, audio, until, read_rest, assert_rounds_to
+    nginx, run_command, audio, assert_rounds_to
 ):
     commands = [run_command("--drain-seconds", "1", VOXSIEVE_TOKEN="shared") for _ in range(2)]
     ports = [command.ready().port for command in commands]
@@ -129,18 +130,18 @@ def test_restarting_one_server_under_load_refuses_nobody(
                         sent += message
                         time.sleep(0.1)
                     call.send('{"type": "end"}')
-                calls.append((sent, read_rest(call)))
+                calls.append((sent, Transcript(call)))
 
     with nginx(*ports) as front, ThreadPoolExecutor(12) as threads:
         try:
             callers = [threads.submit(keep_calling, front, 10_000) for _ in range(8)]
             callers += [threads.submit(keep_calling, front, 2) for _ in range(4)]
-            until(lambda: len(calls) >= 8)
+            wait_for(lambda: len(calls) >= 8)
             commands[0].process.terminate()
             assert commands[0].process.wait(60) == 0
             again = run_command("--port", str(ports[0]), VOXSIEVE_TOKEN="shared")
             again.ready()
-            until(lambda: "outcome=done" in again.log)
+            wait_for(lambda: "outcome=done" in again.log)
         finally:
             is_over.set()
         for caller in callers:

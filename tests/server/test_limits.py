@@ -5,6 +5,7 @@ import struct
 from contextlib import contextmanager
 
 import pytest
+from serving import Transcript, wait_for
 from websockets.client import ClientProtocol
 from websockets.frames import Frame, Opcode
 from websockets.uri import parse_uri
@@ -13,7 +14,7 @@ MIB = 1 << 20
 
 
 @contextmanager
-def deaf_client(server, until):
+def deaf_client(server):
     """A socket that makes the handshake and never reads."""
     streams = server.metric("streams_admitted_total")
     handshake = ClientProtocol(parse_uri("ws://localhost/v1/stream?sample_rate=16000")).connect()
@@ -22,7 +23,7 @@ def deaf_client(server, until):
         client.settimeout(60)
         client.connect(("127.0.0.1", server.port))
         client.sendall(handshake.serialize())
-        until(lambda: server.metric("streams_admitted_total") > streams)
+        wait_for(lambda: server.metric("streams_admitted_total") > streams)
         yield client
 
 
@@ -33,41 +34,41 @@ def flood(client, frame, after_each=lambda: None):
         after_each()
 
 
-def test_a_muted_call_stays_and_a_vanished_one_goes(start_server, until, read_rest):
+def test_a_muted_call_stays_and_a_vanished_one_goes(start_server):
     server = start_server(idle_seconds=2)
-    with server.connect(ping_interval=None) as muted, deaf_client(server, until):
-        until(lambda: server.metric("errors_total", cause="idle"))
+    with server.connect(ping_interval=None) as muted, deaf_client(server):
+        wait_for(lambda: server.metric("errors_total", cause="idle"))
         assert server.metric("streams") == 1
         muted.send('{"type": "end"}')
-        assert read_rest(muted).code == 1000
+        assert Transcript(muted).code == 1000
 
 
-def test_a_reset_frees_its_place(start_server, until):
+def test_a_reset_frees_its_place(start_server):
     server = start_server()
-    with deaf_client(server, until) as client:
+    with deaf_client(server) as client:
         client.sendall(Frame(Opcode.BINARY, bytes(MIB)).serialize(mask=True))
         client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    until(lambda: not server.service.connections)
+    wait_for(lambda: not server.service.connections)
     assert server.metric("streams") == server.metric("load") == 0
 
 
 @pytest.mark.parametrize(
     "frame", [Frame(Opcode.BINARY, bytes(640)), Frame(Opcode.PING, bytes(125))]
 )
-def test_a_client_that_stops_reading_is_slowed_then_dropped(start_server, until, frame):
+def test_a_client_that_stops_reading_is_slowed_then_dropped(start_server, frame):
     server, queued = start_server(idle_seconds=1, max_unsent_mib=0.1), []
-    with deaf_client(server, until) as client, pytest.raises(ConnectionError):
+    with deaf_client(server) as client, pytest.raises(ConnectionError):
         flood(client, frame, lambda: queued.append(server.metric("queued_bytes")))
     assert max(queued) < MIB
     assert server.metric("errors_total", cause="not_reading") == 1
 
 
-def test_the_largest_queue_goes_when_the_total_is_too_large(start_server, until, read_rest):
+def test_the_largest_queue_goes_when_the_total_is_too_large(start_server):
     server = start_server(max_queued_mib=0.5)
-    with server.connect() as modest, deaf_client(server, until) as client:
+    with server.connect() as modest, deaf_client(server) as client:
         modest.send(bytes(100))
         with pytest.raises(ConnectionError):
             flood(client, Frame(Opcode.BINARY, bytes(640)))
         modest.send('{"type": "end"}')
-        assert len(read_rest(modest).audio) == 100
+        assert len(Transcript(modest).audio) == 100
     assert server.metric("errors_total", cause="full") == 1

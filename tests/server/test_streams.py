@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from serving import Transcript
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -81,21 +82,19 @@ def test_the_documented_client_cleans_a_file(server, audio, tmp_path):
         ("sample_rate=16000", [bytes(320_000), END, bytes(2)], 1007, "after end"),
     ],
 )
-def test_a_bad_client_is_told_why_and_harms_no_other(
-    server, audio, read_rest, query, messages, code, words
-):
+def test_a_bad_client_is_told_why_and_harms_no_other(server, audio, query, messages, code, words):
     with server.connect() as neighbour:
         neighbour.send(audio[:8000].tobytes())
         server.talk(messages, query).assert_refused(code, words)
         neighbour.send(audio[8000:].tobytes())
         neighbour.send(END)
-        assert read_rest(neighbour).audio == voxsieve.denoise(audio, 16_000).tobytes()
+        assert Transcript(neighbour).audio == voxsieve.denoise(audio, 16_000).tobytes()
 
 
-def test_a_malformed_frame_is_named(server, read_rest):
+def test_a_malformed_frame_is_named(server):
     with server.connect() as websocket:
         websocket.socket.sendall(b"\x82\x02hi")  # A client must mask its frames.
-        read_rest(websocket).assert_refused(1002, "masking")
+        Transcript(websocket).assert_refused(1002, "masking")
 
 
 def test_another_path_is_not_found(server):
@@ -103,7 +102,7 @@ def test_another_path_is_not_found(server):
         connect(f"ws://127.0.0.1:{server.port}/v2/stream", proxy=None).close()
 
 
-def test_a_fault_in_the_engine_ends_only_its_own_stream(server, audio, read_rest, monkeypatch):
+def test_a_fault_in_the_engine_ends_only_its_own_stream(server, audio, monkeypatch):
     def process_many(streams, chunks):
         if any(stream.max_reduction_db == 13 for stream in streams):
             raise RuntimeError("a secret detail")
@@ -115,13 +114,13 @@ def test_a_fault_in_the_engine_ends_only_its_own_stream(server, audio, read_rest
         neighbour.send(np.tile(audio, 10).tobytes())
         heard = server.talk([audio.tobytes()], "sample_rate=16000&max_reduction_db=13")
         neighbour.send(END)
-        assert read_rest(neighbour).audio == voxsieve.denoise(np.tile(audio, 10), 16_000).tobytes()
+        assert Transcript(neighbour).audio == voxsieve.denoise(np.tile(audio, 10), 16_000).tobytes()
     heard.assert_refused(1011, "the server failed")
     assert "secret" not in json.dumps(heard.texts)
     assert server.metric("errors_total", cause="fault") == faults + 1
 
 
-def test_a_full_server_refuses_newcomers_until_a_place_is_free(start_server, audio, read_rest):
+def test_a_full_server_refuses_newcomers_until_a_place_is_free(start_server, audio):
     server = start_server(max_streams=3)
     with ExitStack() as stack:
         inside = [stack.enter_context(server.connect()) for _ in range(3)]
@@ -129,7 +128,7 @@ def test_a_full_server_refuses_newcomers_until_a_place_is_free(start_server, aud
         assert (server.metric("streams"), server.metric("refusals_total", cause="full")) == (3, 1)
         inside[0].send(audio.tobytes())
         inside[0].send(END)
-        assert read_rest(inside[0]).audio == voxsieve.denoise(audio, 16_000).tobytes()
+        assert Transcript(inside[0]).audio == voxsieve.denoise(audio, 16_000).tobytes()
         assert server.talk([END]).code == 1000
     assert server.metric("audio_seconds_total") == pytest.approx(len(audio) / 16_000)
     for histogram in ("step_seconds", "batch_size", "queue_delay_seconds"):

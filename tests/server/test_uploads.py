@@ -8,6 +8,7 @@ import tempfile
 import numpy as np
 import pytest
 import soundfile
+from serving import wait_for
 
 import voxsieve
 
@@ -36,12 +37,12 @@ def spool(tmp_path, monkeypatch):
     return lambda: list(tmp_path.glob("voxsieve-upload-*"))
 
 
-def test_an_upload_equals_denoise_and_is_not_kept(server, audio, spool, until, assert_rounds_to):
+def test_an_upload_equals_denoise_and_is_not_kept(server, audio, spool, assert_rounds_to):
     stereo = np.stack([audio, audio[::-1]], 1)
     response = server.http.post("/v1/denoise", content=as_file(stereo, "FLAC"))
     assert_rounds_to(read(response), voxsieve.denoise(stereo, 16_000))
     assert response.content.startswith(b"RIFF")
-    until(lambda: not server.service.uploads.held)
+    wait_for(lambda: not server.service.uploads.held)
     assert not spool()
 
 
@@ -105,7 +106,7 @@ def test_a_playlist_opens_no_other_file_or_url(server, audio, tmp_path):
             bait.accept()
 
 
-def test_size_duration_and_result_are_limited(start_server, spool, until):
+def test_size_duration_and_result_are_limited(start_server, spool):
     server = start_server(max_upload_mib=0.1, max_upload_seconds=10, max_result_mib=0.2)
     for body, option in [
         (bytes(200_000), "--max-upload-mib"),
@@ -118,28 +119,28 @@ def test_size_duration_and_result_are_limited(start_server, spool, until):
     long = as_file(np.zeros(60 * 16_000), "FLAC")
     response = server.http.post("/v1/denoise?format=flac", content=long)
     assert "--max-upload-seconds" in response.json()["message"]
-    until(lambda: not server.service.uploads.held)
+    wait_for(lambda: not server.service.uploads.held)
     assert not spool()
 
 
-def test_a_stalled_upload_holds_its_place_only_for_a_while(start_server, until):
+def test_a_stalled_upload_holds_its_place_only_for_a_while(start_server):
     server = start_server(max_uploads=1, idle_seconds=2)
     with start_upload(server, b"RIFF", 1000) as stalled:
-        until(lambda: server.service.uploads.held)
+        wait_for(lambda: server.service.uploads.held)
         assert server.http.post("/v1/denoise", content=b"x").status_code == 503
         assert stalled.recv(12) == b"HTTP/1.1 408"
     assert server.service.uploads.held == 0
 
 
-def test_a_result_that_nobody_reads_is_let_go(start_server, spool, until):
+def test_a_result_that_nobody_reads_is_let_go(start_server, spool):
     server, long = start_server(idle_seconds=1), as_file(np.zeros(400 * 16_000, np.int16), "FLAC")
     with start_upload(server, long, len(long)) as client:
         assert client.recv(12) == b"HTTP/1.1 200"
-        until(lambda: not server.service.uploads.held)
+        wait_for(lambda: not server.service.uploads.held)
         assert not spool()
 
 
-def test_a_hang_up_or_a_crash_ends_only_that_upload(start_server, audio, spool, until):
+def test_a_hang_up_or_a_crash_ends_only_that_upload(start_server, audio, spool):
     server, others = start_server(), set(multiprocessing.active_children())
     hour = as_file(np.zeros(3600 * 16_000, np.int16), "FLAC")
 
@@ -147,10 +148,10 @@ def test_a_hang_up_or_a_crash_ends_only_that_upload(start_server, audio, spool, 
         return set(multiprocessing.active_children()) - others
 
     with start_upload(server, hour, len(hour)):
-        until(cleaners)
-    until(lambda: not cleaners() and not spool())
+        wait_for(cleaners)
+    wait_for(lambda: not cleaners() and not spool())
     with start_upload(server, hour, len(hour)) as client:
-        until(cleaners).pop().kill()
+        wait_for(cleaners).pop().kill()
         assert client.recv(12) == b"HTTP/1.1 500"
     assert len(read(server.http.post("/v1/denoise", content=as_file(audio)))) == len(audio)
 
