@@ -21,7 +21,8 @@ def compiled(function: _Function) -> _Function:
     """Compile a loop with numba, cached on disk and free of the interpreter lock."""
     # Reordered sums vectorise. NaN and infinity keep their meaning, so checks still see them.
     fastmath = {"reassoc", "contract", "nsz", "arcp"}
-    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    # Without inlining, a loop just compiled and one from the cache call copies that round apart.
+    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath, "forceinline": True}
     dispatcher = numba.njit(**options)(function)
     with suppress(RuntimeError):  # With no folder to write to, each start compiles again.
         dispatcher.enable_caching()
