@@ -1,0 +1,27 @@
+"""What goes wrong between a client and a server."""
+
+LONGEST_QUOTE = 300
+# Another attempt may succeed after these.
+_PASSING = {"restarting", "full", "draining", "idle", "not_reading", "dropped", "unreachable"}
+
+
+class ServerError(ConnectionError):
+    """The server refused, failed or could not be reached. The message says which, and why.
+
+    Attributes:
+        cause: The `cause` of the server's own error, such as `bad_token` or `full`. Or else
+            `unreachable`, `dropped`, `bad_certificate` or `not_voxsieve`.
+    """
+
+    def __init__(self, message: str, cause: str = "dropped") -> None:
+        super().__init__(message)
+        self.cause = cause
+
+    @property
+    def may_pass(self) -> bool:
+        return self.cause in _PASSING
+
+
+def quoted(text: object) -> str:
+    """Make a stranger's words safe for a terminal or a log: one short line, with no escapes."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text)[:LONGEST_QUOTE])

@@ -1,0 +1,138 @@
+"""A recording of any length through a server, in pieces, for asyncio."""
+
+import asyncio
+from collections import deque
+from time import monotonic
+from typing import Any, Self
+
+import numpy as np
+
+from voxsieve.clients.remote.chunks import ChunkReader, Raw, checked_rate, checked_reduction, encode
+from voxsieve.clients.remote.conversation import RecordingConversation
+from voxsieve.clients.remote.endpoint import Endpoint
+from voxsieve.clients.remote.link import Link
+from voxsieve.server.protocol import StreamOptions
+from voxsieve.streaming.encodings import ENCODINGS
+from voxsieve.streaming.errors import InputError
+from voxsieve.streaming.samples import INT16, Audio, count_channels
+
+WINDOW_SECONDS = 10  # Of audio on its way: enough for 100 times real time at a 100 ms round trip.
+WINDOW_VALUES = 1 << 21  # Bounds memory at high rates and with many channels.
+
+
+class AsyncRecording:
+    """Output sample n is input sample n, whatever happens to the connections.
+
+    Each channel is a stream on the server. The first chunk sets the channels and the dtype.
+
+    Attributes:
+        resumptions: How often a channel carried on over a new connection, after a warm-up.
+    """
+
+    def __init__(
+        self, endpoint: Endpoint, sample_rate: int, encoding: str, max_reduction_db: float | None
+    ) -> None:
+        self.resumptions = 0
+        self._endpoint = endpoint
+        self._sample_rate = checked_rate(sample_rate)
+        self._max_reduction_db = checked_reduction(max_reduction_db)
+        self._reader = ChunkReader(encoding)
+        self._channels: dict[RecordingConversation, Link] = {}
+        self._unanswered: deque[Audio] = deque()
+        self._empty: Audio = np.zeros(0, np.float32)
+        self._gives_bytes = False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def process(self, chunk: Audio | Raw) -> tuple[Any, Any]:
+        """Return the `(speech, rest)` finished so far, as arrays or as bytes, like `chunk`.
+
+        It waits only while the server is more than `WINDOW_SECONDS` of audio behind.
+        """
+        audio = self._reader.read(chunk)
+        self._admit(audio)
+        self._gives_bytes = isinstance(chunk, Raw)
+        if not len(audio):
+            return self._collect()
+        self._unanswered.append(audio.copy())
+        columns = audio.reshape(len(audio), -1).T
+        for (channel, link), column in zip(self._channels.items(), columns, strict=True):
+            channel.send(encode(column, channel.options.encoding), monotonic())
+            link.nudge()
+        await asyncio.sleep(0)
+        await self._catch_up(min(WINDOW_SECONDS * self._sample_rate, WINDOW_VALUES // len(columns)))
+        return self._collect()
+
+    async def flush(self) -> tuple[Any, Any]:
+        """Return all that is left. The next chunk starts a new recording."""
+        self._reader.check_whole()
+        for channel, link in self._channels.items():
+            channel.end(monotonic())
+            link.nudge()
+        for channel, link in self._channels.items():
+            await link.until(lambda channel=channel: channel.is_finished)  # type: ignore[misc]
+        pair = self._collect()
+        await self.close()
+        return pair
+
+    async def close(self) -> None:
+        """Hang up, and forget what has not come back."""
+        channels, self._channels = self._channels, {}
+        self._unanswered.clear()
+        self.resumptions += sum(channel.resumptions for channel in channels)
+        await asyncio.gather(*(link.close() for link in channels.values()))
+
+    def _admit(self, audio: Audio) -> None:
+        if self._channels:
+            if len(audio) and (audio.shape[1:], audio.dtype) != (
+                self._empty.shape[1:],
+                self._empty.dtype,
+            ):
+                raise InputError(
+                    f"this recording has {len(self._channels)} channel(s) of {self._empty.dtype}, "
+                    f"but the chunk is {audio.dtype} of shape {audio.shape}. "
+                    "Call flush() to start another recording."
+                )
+            return
+        self._empty = audio[:0].copy()
+        encoding = "s16le" if audio.dtype == INT16 else "f32le"
+        model = self._endpoint.model
+        options = StreamOptions(self._sample_rate, encoding, model, self._max_reduction_db)
+        for _ in range(count_channels(audio) if len(audio) else 0):
+            channel = RecordingConversation(self._endpoint, options)
+            self._channels[channel] = Link(channel)
+
+    async def _catch_up(self, window: int) -> None:
+        for channel, link in self._channels.items():
+            link.raise_if_failed()
+            await link.until(lambda channel=channel: channel.owed <= window)  # type: ignore[misc]
+
+    def _collect(self) -> tuple[Any, Any]:
+        speech = rest = self._empty
+        if size := min((len(channel.output) for channel in self._channels), default=0):
+            columns = []
+            for channel in self._channels:
+                columns.append(ENCODINGS[channel.options.encoding].decode(channel.output[:size]))
+                del channel.output[:size]
+            audio = self._take_input(len(columns[0]))
+            speech = np.stack(columns, axis=1).astype(audio.dtype, copy=False).reshape(audio.shape)
+            if self._max_reduction_db == 0:  # Exact even for float64, which travels as float32.
+                speech = audio
+            rest = audio - speech
+        if self._gives_bytes:
+            return self._reader.encoding.encode(speech), self._reader.encoding.encode(rest)
+        return speech, rest
+
+    def _take_input(self, samples: int) -> Audio:
+        pieces = []
+        while samples:
+            piece = self._unanswered.popleft()
+            if len(piece) > samples:
+                self._unanswered.appendleft(piece[samples:])
+            pieces.append(piece[:samples])
+            samples -= len(pieces[-1])
+        return np.concatenate(pieces)
