@@ -12,7 +12,6 @@ import time
 from pathlib import Path
 
 import httpx
-import numpy as np
 import psutil
 from callers import as_wav, noisy_speech
 from launching import free_port, wait_until_ready
@@ -38,12 +37,7 @@ def confirm(claim: str, holds: object) -> None:
 
 def check_serving(port: int, token: str) -> None:
     audio, headers = noisy_speech(16_000), {"Authorization": f"Bearer {token}"}
-    expected = voxsieve.denoise(audio, 16_000)
-
-    def matches(data: bytes) -> bool:
-        """Loops just compiled and loops from the cache round apart."""
-        return bool(np.allclose(np.frombuffer(data, np.int16), expected, rtol=0, atol=4))
-
+    expected = voxsieve.denoise(audio, 16_000).tobytes()
     url = f"ws://127.0.0.1:{port}/v1/stream?sample_rate=16000"
     with connect(url) as websocket:
         confirm("it needs the token", json.loads(websocket.recv())["cause"] == "bad_token")
@@ -51,10 +45,10 @@ def check_serving(port: int, token: str) -> None:
         websocket.send(audio.tobytes())
         websocket.send('{"type": "end"}')
         output = b"".join(message for message in websocket if isinstance(message, bytes))
-    confirm("a stream equals denoise", matches(output))
+    confirm("a stream equals denoise", output == expected)
     url = f"http://127.0.0.1:{port}/v1/denoise"
     response = httpx.post(url, content=as_wav(audio).getvalue(), headers=headers, timeout=120)
-    confirm("an upload equals denoise", matches(response.content[-audio.nbytes :]))
+    confirm("an upload equals denoise", response.content.endswith(expected))
 
 
 def check_container(container: str, log_path: Path) -> None:

@@ -59,7 +59,7 @@ def test_a_taken_port_is_named(capsys):
     assert "cannot listen on 127.0.0.1" in capsys.readouterr().err
 
 
-def test_sigterm_refuses_newcomers_and_lets_a_call_finish(run_command, audio, assert_rounds_to):
+def test_sigterm_refuses_newcomers_and_lets_a_call_finish(run_command, audio):
     command = run_command("--drain-seconds", "600")
     server = command.ready()
     with server.connect() as call:
@@ -72,7 +72,7 @@ def test_sigterm_refuses_newcomers_and_lets_a_call_finish(run_command, audio, as
         call.send(audio[8000:].tobytes())
         call.send(END)
         heard = Transcript(call)
-    assert_rounds_to(heard.audio, voxsieve.denoise(audio, 16_000))
+    assert heard.audio == voxsieve.denoise(audio, 16_000).tobytes()
     assert heard.code == 1000
     assert command.process.wait(60) == 0
     assert "Traceback" not in command.log

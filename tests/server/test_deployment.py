@@ -111,9 +111,7 @@ def test_nginx_spreads_calls_and_passes_on_1013_when_all_are_full(nginx, start_s
         assert front.request("GET", "/metrics").status_code == 404
 
 
-def test_restarting_one_server_under_load_refuses_nobody(
-    nginx, run_command, audio, assert_rounds_to
-):
+def test_restarting_one_server_under_load_refuses_nobody(nginx, run_command, audio):
     commands = [run_command("--drain-seconds", "1", VOXSIEVE_TOKEN="shared") for _ in range(2)]
     ports = [command.ready().port for command in commands]
     is_over, calls = threading.Event(), []
@@ -152,7 +150,7 @@ def test_restarting_one_server_under_load_refuses_nobody(
         # Messages that were on their way when the drain ended were never read.
         answered = sent if heard.code == 1000 else sent[: len(heard.audio)]
         assert len(answered) % 3200 == 0
-        assert_rounds_to(heard.audio, voxsieve.denoise(np.frombuffer(answered, np.int16), 16_000))
+        assert heard.audio == voxsieve.denoise(np.frombuffer(answered, np.int16), 16_000).tobytes()
 
 
 def test_compose_needs_a_secret_and_outwaits_the_drain():

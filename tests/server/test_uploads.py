@@ -37,21 +37,21 @@ def spool(tmp_path, monkeypatch):
     return lambda: list(tmp_path.glob("voxsieve-upload-*"))
 
 
-def test_an_upload_equals_denoise_and_is_not_kept(server, audio, spool, assert_rounds_to):
+def test_an_upload_equals_denoise_and_is_not_kept(server, audio, spool):
     stereo = np.stack([audio, audio[::-1]], 1)
     response = server.http.post("/v1/denoise", content=as_file(stereo, "FLAC"))
-    assert_rounds_to(read(response), voxsieve.denoise(stereo, 16_000))
+    np.testing.assert_array_equal(read(response), voxsieve.denoise(stereo, 16_000))
     assert response.content.startswith(b"RIFF")
     wait_for(lambda: not server.service.uploads.held)
     assert not spool()
 
 
-def test_options_choose_model_strength_output_and_format(server, audio, assert_rounds_to):
+def test_options_choose_model_strength_output_and_format(server, audio):
     query = "output=rest&max_reduction_db=6&format=flac"
     response = server.http.post(f"/v1/denoise?{query}", content=as_file(audio))
     assert response.content.startswith(b"fLaC")
     _, rest = voxsieve.separate(audio, 16_000, max_reduction_db=6)
-    assert_rounds_to(read(response), rest)
+    np.testing.assert_array_equal(read(response), rest)
     passed = read(server.http.post("/v1/denoise?model=all-pass", content=as_file(audio)))
     assert np.std(passed - audio) < 0.1 * np.std(audio)
 
