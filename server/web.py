@@ -14,12 +14,12 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from voxsieve.server import denoise_route
+from voxsieve.server import denoise_route, page
 from voxsieve.server.catalog import NARROW_RATE
 from voxsieve.server.refusals import Cause, Refusal
 from voxsieve.server.service import Service
 
-OPEN_PATHS = {"/", "/healthz", "/readyz"}
+OPEN_PATHS = {"/healthz", "/readyz", *page.OPEN_PATHS}
 LINGER_SECONDS = 1
 
 router = APIRouter()
@@ -38,6 +38,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     app.include_router(router)
     app.include_router(denoise_route.router)
+    app.include_router(page.router)
     app.add_middleware(_Guard)
     app.add_middleware(
         CORSMiddleware,
