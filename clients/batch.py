@@ -7,6 +7,8 @@ from functools import partial
 from voxsieve.clients.cleaning import OpenSeparator, clean
 from voxsieve.clients.jobs import Job, Plan, file_identity
 from voxsieve.clients.progress import progress_bar
+from voxsieve.clients.remote.errors import ServerError
+from voxsieve.clients.terminal import printable
 from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.media.reader import STANDARD_STREAM
 
@@ -19,7 +21,7 @@ def run_plan(plan: Plan, open_separator: OpenSeparator) -> int:
     if plan.is_batch and not plan.overwrite:
         jobs = [job for job in map(_still_to_do, jobs) if job.outputs]
     for problem in plan.errors:
-        print(f"error: {problem}", file=sys.stderr)
+        print(f"error: {printable(problem)}", file=sys.stderr)
     written: set[tuple[int, int] | None] = set()
     failed = 0
     with progress_bar([job.source for job in jobs]) as show:
@@ -32,12 +34,15 @@ def run_plan(plan: Plan, open_separator: OpenSeparator) -> int:
             except BrokenPipeError:
                 return _CLOSED_PIPE_STATUS
             except (InputError, OSError) as error:
-                print(f"error: {error}", file=sys.stderr)
+                print(f"error: {printable(error)}", file=sys.stderr)
+                # Only a fault is about one file. The others would meet the same end.
+                if isinstance(error, ServerError) and error.cause != "fault":
+                    return 1
                 failed += 1
                 continue
             written.update(map(file_identity, job.outputs))
             for note in notes:
-                print(f"note: {note}.", file=sys.stderr)
+                print(f"note: {printable(note)}.", file=sys.stderr)
     if plan.is_batch:
         cleaned, skipped = len(jobs) - failed, len(plan.jobs) - len(jobs)
         print(_summary(cleaned, skipped, failed + len(plan.errors)), file=sys.stderr)

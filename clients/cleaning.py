@@ -1,7 +1,7 @@
 """Pass one recording through a separator and write what comes out."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -23,8 +23,8 @@ class Separator(Protocol):
     def flush(self) -> tuple[Block, Block]: ...
 
 
-OpenSeparator = Callable[[int], Separator]
-"""Gives a fresh separator for a sample rate."""
+OpenSeparator = Callable[[int], AbstractContextManager[Separator]]
+"""Gives a fresh separator for a sample rate, and closes it however the file ends."""
 
 
 def clean(
@@ -39,7 +39,7 @@ def clean(
     """
     with open_recording(job.source) as recording, ExitStack() as renames, ExitStack() as writing:
         with _blaming(recording.name):
-            separator = open_separator(recording.sample_rate)
+            separator = writing.enter_context(open_separator(recording.sample_rate))
         writers = {
             side: writing.enter_context(
                 write_standard_output(recording)

@@ -7,6 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from voxsieve.clients.jobs import file_identity
+from voxsieve.clients.terminal import printable
 
 
 @contextmanager
@@ -46,7 +47,7 @@ def progress_bar(sources: list[Path]) -> Iterator[Callable[[int, float | None], 
             count = f"{index + 1}/{len(sources)} " if len(sources) > 1 else ""
             progress.update(
                 task,
-                description=count + sources[index].name,
+                description=count + printable(sources[index].name),
                 completed=starts[index] + sizes[index] * (share or 0),
             )
 

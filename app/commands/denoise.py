@@ -1,9 +1,21 @@
 """Remove the noise from audio and video files, folders and pipes."""
 
 import argparse
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from voxsieve.clients.jobs import Plan
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_file_arguments(parser)
+    parser.add_argument(
+        "--model", default="default", metavar="M", help="a bundled model's name, or an .onnx file"
+    )
+
+
+def add_file_arguments(parser: argparse.ArgumentParser) -> None:
+    """The arguments that `send` shares."""
     parser.add_argument(
         "inputs", nargs="+", metavar="IN", help="files or folders, or - for standard input"
     )
@@ -13,9 +25,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         metavar="OUT",
         help="a file, whose extension picks the format; a folder; or - for WAV on standard output",
-    )
-    parser.add_argument(
-        "--model", default="default", metavar="M", help="a bundled model's name, or an .onnx file"
     )
     parser.add_argument(
         "--max-reduction-db",
@@ -28,28 +37,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
 
 
-def run(arguments: argparse.Namespace) -> int:
-    from voxsieve.clients.batch import run_plan
+def plan_files(arguments: argparse.Namespace) -> "Plan":
     from voxsieve.clients.jobs import plan_jobs
     from voxsieve.extras import require
-    from voxsieve.models.bundled import load
-    from voxsieve.streaming.aligned import AlignedStream
 
     if arguments.plot:
         require("evaluate", "matplotlib")
-    plan = plan_jobs(
+    return plan_jobs(
         arguments.inputs,
         arguments.output,
         rest=arguments.rest,
         plot=arguments.plot,
         overwrite=arguments.overwrite,
     )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from contextlib import nullcontext
+
+    from voxsieve.clients.batch import run_plan
+    from voxsieve.models.bundled import load
+    from voxsieve.streaming.aligned import AlignedStream
+
+    plan = plan_files(arguments)
     model = load(arguments.model)
 
-    def open_separator(sample_rate: int) -> AlignedStream:
-        return AlignedStream(
-            model.stream(sample_rate=sample_rate, max_reduction_db=arguments.max_reduction_db)
-        )
+    def open_separator(sample_rate: int) -> nullcontext[AlignedStream]:
+        stream = model.stream(sample_rate, max_reduction_db=arguments.max_reduction_db)
+        return nullcontext(AlignedStream(stream))
 
     open_separator(16_000)  # A bad setting is then reported once, and not against every file.
     return run_plan(plan, open_separator)

@@ -143,11 +143,13 @@ class RecordingConversation(Conversation):
         answered: The samples that have come back.
         output: Those of them that the caller has not yet removed.
         resumptions: How often a new connection carried on in the middle.
+        found_no_room: Whether a server has been full, since this was last cleared.
     """
 
     def __init__(self, endpoint: Endpoint, options: StreamOptions) -> None:
         super().__init__(endpoint, options)
         self.answered = self.resumptions = 0
+        self.found_no_room = False
         self.output = bytearray()
         self._kept = bytearray()
         self._kept_from = 0
@@ -164,7 +166,12 @@ class RecordingConversation(Conversation):
         self._kept += data
         self.given += len(data) // self._width
 
+    def forgive(self) -> None:
+        """Start the patience afresh, since the caller's own streams were in the way."""
+        self._retries.end_outage()
+
     def lose(self, error: ServerError, now: float) -> float:
+        self.found_no_room = error.cause == "full"
         self.is_finished = self.has_ended and 0 < self.given == self.answered
         return 0 if self.is_finished else super().lose(error, now)
 

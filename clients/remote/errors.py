@@ -1,5 +1,7 @@
 """What goes wrong between a client and a server."""
 
+from voxsieve.clients.terminal import printable
+
 LONGEST_QUOTE = 300
 # Another attempt may succeed after these.
 _PASSING = {"restarting", "full", "draining", "idle", "not_reading", "dropped", "unreachable"}
@@ -24,4 +26,4 @@ class ServerError(ConnectionError):
 
 def quoted(text: object) -> str:
     """Make a stranger's words safe for a terminal or a log: one short line, with no escapes."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text)[:LONGEST_QUOTE])
+    return printable(str(text)[:LONGEST_QUOTE])

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 import socket
 import ssl
 from collections.abc import Callable
@@ -32,10 +33,12 @@ class Link:
         self._conversation = conversation
         self._has_input = asyncio.Event()
         self._has_news = asyncio.Event()
-        self._task = asyncio.create_task(self._run())
-        self._task.add_done_callback(lambda _: self._has_news.set())
+        self._start()
 
     def nudge(self) -> None:
+        """Send what is waiting. A link that was closed connects again."""
+        if self._task.cancelled():
+            self._start()
         self._has_input.set()
         self._has_news.set()
 
@@ -54,19 +57,24 @@ class Link:
     async def close(self) -> None:
         self._task.cancel()
         await asyncio.gather(self._task, return_exceptions=True)
+        self._conversation.is_ready = False
+
+    def _start(self) -> None:
+        self._task = asyncio.create_task(self._run())
+        self._task.add_done_callback(lambda _: self._has_news.set())
 
     async def _run(self) -> None:
-        conversation, last_cause = self._conversation, None
+        conversation, has_warned = self._conversation, False
         while not conversation.is_finished:
             try:
                 await self._converse()
             except ServerError as error:
                 was_ready = conversation.is_ready
                 pause = conversation.lose(error, monotonic())
-                if not conversation.is_finished and (was_ready or not last_cause):
+                if not conversation.is_finished and (was_ready or not has_warned):
                     limit = conversation.endpoint.retry_seconds
                     log.warning("%s Trying again for up to %g s.", error, limit)
-                last_cause = error.cause
+                has_warned = True
                 self._has_news.set()
                 await asyncio.sleep(pause)
 
@@ -185,6 +193,8 @@ def _explain(error: Exception, conversation: Conversation) -> ServerError:
             reason = f"no answer in {endpoint.timeout_seconds:g} s"
         case OSError(errno=int(number)):
             reason = os.strerror(number).lower()
+        case OSError() if found := re.search(r"Errno (\d+)", str(error)):
+            reason = os.strerror(int(found[1])).lower()  # asyncio joins those of all addresses.
         case _:
             reason = quoted(error) or "it hung up"
     hint = "" if endpoint.has_answered else " Is `voxsieve serve` running there?"

@@ -151,9 +151,9 @@ class AsyncLiveStream:
 
     async def close(self) -> None:
         """Hang up now. To get the last of the output, call `end` and iterate first."""
+        self._conversation.is_finished = True
         if self._link:
             await self._link.close()
-        self._conversation.is_finished = True
 
     def _open_link(self) -> Link:
         if not self._link:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 from time import monotonic
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ import numpy as np
 from voxsieve.clients.remote.chunks import ChunkReader, Raw, checked_rate, checked_reduction, encode
 from voxsieve.clients.remote.conversation import RecordingConversation
 from voxsieve.clients.remote.endpoint import Endpoint
-from voxsieve.clients.remote.link import Link
+from voxsieve.clients.remote.link import Link, log
 from voxsieve.server.protocol import StreamOptions
 from voxsieve.streaming.encodings import ENCODINGS
 from voxsieve.streaming.errors import InputError
@@ -40,7 +41,7 @@ class AsyncRecording:
         self._channels: dict[RecordingConversation, Link] = {}
         self._unanswered: deque[Audio] = deque()
         self._empty: Audio = np.zeros(0, np.float32)
-        self._gives_bytes = False
+        self._gives_bytes = self._takes_turns = False
 
     async def __aenter__(self) -> Self:
         return self
@@ -64,7 +65,9 @@ class AsyncRecording:
             channel.send(encode(column, channel.options.encoding), monotonic())
             link.nudge()
         await asyncio.sleep(0)
-        await self._catch_up(min(WINDOW_SECONDS * self._sample_rate, WINDOW_VALUES // len(columns)))
+        window = min(WINDOW_SECONDS * self._sample_rate, WINDOW_VALUES // len(columns))
+        for channel in self._channels:
+            await self._wait_for(channel, lambda channel: channel.owed <= window)
         return self._collect()
 
     async def flush(self) -> tuple[Any, Any]:
@@ -73,8 +76,8 @@ class AsyncRecording:
         for channel, link in self._channels.items():
             channel.end(monotonic())
             link.nudge()
-        for channel, link in self._channels.items():
-            await link.until(lambda channel=channel: channel.is_finished)  # type: ignore[misc]
+        for channel in self._channels:
+            await self._wait_for(channel, lambda channel: channel.is_finished)
         pair = self._collect()
         await self.close()
         return pair
@@ -88,10 +91,8 @@ class AsyncRecording:
 
     def _admit(self, audio: Audio) -> None:
         if self._channels:
-            if len(audio) and (audio.shape[1:], audio.dtype) != (
-                self._empty.shape[1:],
-                self._empty.dtype,
-            ):
+            fits = audio.shape[1:] == self._empty.shape[1:] and audio.dtype == self._empty.dtype
+            if len(audio) and not fits:
                 raise InputError(
                     f"this recording has {len(self._channels)} channel(s) of {self._empty.dtype}, "
                     f"but the chunk is {audio.dtype} of shape {audio.shape}. "
@@ -106,10 +107,30 @@ class AsyncRecording:
             channel = RecordingConversation(self._endpoint, options)
             self._channels[channel] = Link(channel)
 
-    async def _catch_up(self, window: int) -> None:
-        for channel, link in self._channels.items():
-            link.raise_if_failed()
-            await link.until(lambda channel=channel: channel.owed <= window)  # type: ignore[misc]
+    async def _wait_for(
+        self, channel: RecordingConversation, is_done: Callable[[RecordingConversation], bool]
+    ) -> None:
+        link = self._channels[channel]
+        link.raise_if_failed()
+        while not is_done(channel):
+            channel.found_no_room = False
+            await link.until(lambda: is_done(channel) or channel.found_no_room)
+            if channel not in self._channels:
+                raise InputError("the recording was closed.")
+            if not is_done(channel):
+                await self._make_room()
+
+    async def _make_room(self) -> None:
+        """Hang up the channels that only wait for one which a full server will not take."""
+        idle = [c for c in self._channels if c.is_ready and c.owed <= 0 and not c.has_ended]
+        if not idle:
+            return
+        if not self._takes_turns:
+            self._takes_turns = True
+            log.warning("%s has no room for every channel. They take turns.", self._endpoint.server)
+        for channel in self._channels:
+            channel.forgive()
+        await asyncio.gather(*(self._channels[channel].close() for channel in idle))
 
     def _collect(self) -> tuple[Any, Any]:
         speech = rest = self._empty

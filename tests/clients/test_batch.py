@@ -3,6 +3,7 @@ import os
 import resource
 import signal
 import tracemalloc
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,7 @@ def recordings(tmp_path, monkeypatch):
 
 
 def run(inputs, output, separator=Halver, **options):
-    return run_plan(plan_jobs(inputs, output, **options), separator)
+    return run_plan(plan_jobs(inputs, output, **options), lambda rate: nullcontext(separator(rate)))
 
 
 def files(folder):
