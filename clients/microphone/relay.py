@@ -1,0 +1,31 @@
+"""Ties playback to one output on PulseAudio, which would move it to the loudspeakers.
+
+ALSA's `pulse` plugin cannot ask that a stream stay put, and by the time that we hear of a move, the
+sound is out. A combining sink does ask that for its own streams, so we play through one.
+"""
+
+import re
+
+from voxsieve.clients.microphone.server_link import ServerLink
+
+NAME = re.compile(r"(voxsieve_\w+)_relay")
+
+
+def make_relay(link: ServerLink, output: str) -> str:
+    """Return the name of a sink that leads to `output`, or nowhere."""
+    remove_relays(link)
+    name = f"{link.name}_relay"
+    link.load(
+        "module-combine-sink",
+        f"sink_name={name} slaves={output} adjust_time=0 "
+        "sink_properties=\"device.description='Internal relay, not a speaker'\"",
+    )
+    return name
+
+
+def remove_relays(link: ServerLink) -> None:
+    """Remove ours, and any that a crash has left."""
+    others = set(link.clients()) - {link.name}
+    for sink in link.listing().sinks:
+        if (match := NAME.fullmatch(sink.name)) and match[1] not in others:
+            link.unload(f"sink_name={sink.name}")
