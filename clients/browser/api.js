@@ -70,7 +70,7 @@ export class Api {
     if (file.size > this.maxUploadBytes) {
       throw new VoxsieveError(
         "too_big",
-        `“${file.name}” is larger than this server's limit of ${this.facts.max_upload_mib} MiB. ` +
+        `“${file.name}” is over this server's limit of ${this.facts.max_upload_mib} MiB. ` +
           "Compress it, or raise --max-upload-mib.",
       );
     }
@@ -78,7 +78,7 @@ export class Api {
       .slice(0, 1)
       .arrayBuffer()
       .catch(() => {
-        const message = `Cannot read “${file.name}”. It is a folder, or it has moved or changed.`;
+        const message = `“${file.name}” is a folder, or has moved or changed.`;
         throw new VoxsieveError("bad_data", message);
       });
   }

@@ -6,7 +6,10 @@ import { gainsFor } from "./voxsieve.js";
 /** @import {Analyzer, Column} from "./spectrum.js" */
 
 const RANGE_DB = 62;
+const BRIGHTEST_SHARE = 0.02; // Of the columns. One bang must not darken all the rest.
+const RESCALE_DB = 5; // A live picture is painted anew only for a change that shows.
 const STRIP_ROWS = 44;
+const [STRIP_COLOUR] = new Uint32Array(Uint8Array.of(95, 212, 191, 140).buffer);
 const MARKED_HZ = [250, 1000, 3000, 8000];
 const TICK_SECONDS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200];
 const MOST_TICKS = 7;
@@ -21,6 +24,7 @@ const COLOUR_STOPS = [
   [255, 248, 214],
 ];
 const PALETTE = makePalette();
+const ORIGINAL = gainsFor("original");
 
 /** As `1:05`, or `1:02:05`. @param {number} seconds */
 export function clockText(seconds) {
@@ -34,6 +38,8 @@ export class Display {
   /** @type {(Column | undefined)[]} */
   #columns = new Array(COLUMNS);
   #probabilities = new Float32Array(COLUMNS);
+  #peaksDb = new Float32Array(COLUMNS);
+  #faintestDb = 0;
   #loudestDb = 0;
   #gains = gainsFor("speech");
   #unpainted = 0;
@@ -45,8 +51,7 @@ export class Display {
   /** @param {Record<"original" | "result" | "probability" | "times", HTMLElement>} elements */
   constructor({ original, result, probability, times }) {
     this.#lanes = [new Lane(original), new Lane(result)];
-    this.#strip = canvasIn(probability, STRIP_ROWS);
-    this.#strip.fillStyle = getComputedStyle(this.#strip.canvas).color;
+    this.#strip = new Bitmap(probability, STRIP_ROWS);
     this.#times = times;
   }
 
@@ -56,13 +61,14 @@ export class Display {
    * @param {object} picture
    * @param {Analyzer} picture.analyzer
    * @param {Column[]} [picture.columns]
-   * @param {number} picture.loudestDb The level that gets the brightest colour.
+   * @param {number} picture.faintestDb No lower level gets the brightest colour.
    * @param {number} picture.firstSecond
    * @param {number} picture.lastSecond
    */
-  show({ analyzer, columns = new Array(COLUMNS), loudestDb, firstSecond, lastSecond }) {
+  show({ analyzer, columns = new Array(COLUMNS), faintestDb, firstSecond, lastSecond }) {
     this.#columns = columns;
-    this.#loudestDb = loudestDb;
+    this.#peaksDb = Float32Array.from(columns, peakDbOf);
+    this.#faintestDb = faintestDb;
     this.#probabilities.fill(0);
     for (const lane of this.#lanes) lane.markFrequencies(analyzer);
     this.#markTimes(firstSecond, lastSecond);
@@ -73,6 +79,7 @@ export class Display {
   append(column, probability) {
     this.#columns.shift();
     this.#columns.push(column);
+    this.#peaksDb.copyWithin(0, 1)[COLUMNS - 1] = peakDbOf(column);
     this.#probabilities.copyWithin(0, 1)[COLUMNS - 1] = probability;
     this.#invalidate(1);
   }
@@ -96,18 +103,23 @@ export class Display {
   }
 
   #paint() {
+    const peakDb = this.#peaksDb.toSorted()[Math.floor((1 - BRIGHTEST_SHARE) * COLUMNS)];
+    const loudestDb = Math.max(peakDb, this.#faintestDb);
+    if (Math.abs(loudestDb - this.#loudestDb) > RESCALE_DB) this.#unpainted = COLUMNS;
+    if (this.#unpainted === COLUMNS) this.#loudestDb = loudestDb;
     if (this.#unpainted) {
       const fresh = this.#columns.slice(-this.#unpainted);
-      this.#lanes[0].scrollIn(fresh, gainsFor("original"), this.#loudestDb);
+      this.#lanes[0].scrollIn(fresh, ORIGINAL, this.#loudestDb);
       this.#lanes[1].scrollIn(fresh, this.#gains, this.#loudestDb);
     }
     this.#frame = this.#unpainted = 0;
-    const strip = this.#strip;
-    strip.clearRect(0, 0, COLUMNS, STRIP_ROWS);
-    strip.globalAlpha = 0.55;
+    const pixels = this.#strip.pixels.fill(0);
     this.#probabilities.forEach((probability, x) => {
-      strip.fillRect(x, STRIP_ROWS, 1, -(STRIP_ROWS - 4) * probability);
+      for (let row = 1; row <= (STRIP_ROWS - 4) * probability; row++) {
+        pixels[(STRIP_ROWS - row) * COLUMNS + x] = STRIP_COLOUR;
+      }
     });
+    this.#strip.present();
   }
 
   /** @param {number} first @param {number} last */
@@ -125,16 +137,33 @@ export class Display {
   }
 }
 
+/** The canvas in an element, as plain pixels. */
+class Bitmap {
+  #context;
+  #image;
+
+  /** @param {HTMLElement} element @param {number} height */
+  constructor(element, height) {
+    const [canvas] = element.getElementsByTagName("canvas");
+    Object.assign(canvas, { width: COLUMNS, height });
+    this.#context = canvas.getContext("2d");
+    this.#image = new ImageData(COLUMNS, height);
+    this.pixels = new Uint32Array(this.#image.data.buffer);
+  }
+
+  present() {
+    this.#context?.putImageData(this.#image, 0, 0);
+  }
+}
+
 class Lane {
   #element;
-  #canvas;
-  #image = new ImageData(COLUMNS, ROWS);
-  #pixels = new Uint32Array(this.#image.data.buffer);
+  #bitmap;
 
   /** @param {HTMLElement} element */
   constructor(element) {
     this.#element = element;
-    this.#canvas = canvasIn(element, ROWS);
+    this.#bitmap = new Bitmap(element, ROWS);
   }
 
   /** @param {Analyzer} analyzer */
@@ -151,25 +180,29 @@ class Lane {
    * @param {number} loudestDb
    */
   scrollIn(columns, gains, loudestDb) {
-    this.#pixels.copyWithin(0, columns.length); // What wraps around is painted over below.
+    const { pixels } = this.#bitmap;
+    pixels.copyWithin(0, columns.length); // What wraps around is painted over below.
+    const darkestPower = 10 ** ((loudestDb - RANGE_DB) / 10);
     for (let index = 0; index < columns.length; index++) {
-      const [column, x] = [columns[index], COLUMNS - columns.length + index];
+      const column = columns[index];
+      const x = COLUMNS - columns.length + index;
       for (let row = 0; row < ROWS; row++) {
-        const power = column ? Math.max(powerOf(column, row, gains), 0) : 0;
-        const share = 1 + (10 * Math.log10(power) - loudestDb) / RANGE_DB;
-        const shade = Math.round(255 * Math.max(0, Math.min(share, 1)));
-        this.#pixels[(ROWS - 1 - row) * COLUMNS + x] = PALETTE[shade];
+        const ratio = column ? powerOf(column, row, gains) / darkestPower : 0;
+        const share = ratio > 1 ? Math.min((10 * Math.log10(ratio)) / RANGE_DB, 1) : 0;
+        pixels[(ROWS - 1 - row) * COLUMNS + x] = PALETTE[Math.round(255 * share)];
       }
     }
-    this.#canvas.putImageData(this.#image, 0, 0);
+    this.#bitmap.present();
   }
 }
 
-/** @param {HTMLElement} element @param {number} height */
-function canvasIn(element, height) {
-  const [canvas] = element.getElementsByTagName("canvas");
-  Object.assign(canvas, { width: COLUMNS, height });
-  return /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+/** @param {Column | undefined} column */
+function peakDbOf(column) {
+  let peak = 0;
+  for (let row = 0; column && row < ROWS; row++) {
+    peak = Math.max(peak, powerOf(column, row, ORIGINAL));
+  }
+  return 10 * Math.log10(peak);
 }
 
 /**

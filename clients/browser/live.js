@@ -11,7 +11,7 @@ import { VoxsieveError, checkSecureContext, denoise, gainsFor, toInt16 } from ".
  */
 
 const SHOWN_SECONDS = 10;
-const LOUDEST_DB = -28;
+const FAINTEST_DB = -40; // Or a quiet room would look as loud as a voice.
 const LONGEST_SECONDS = 30 * 60; // The recording is held in memory.
 const RAW_AUDIO = {
   noiseSuppression: false,
@@ -77,7 +77,7 @@ export class Live {
     this.#display = display;
     const analyzer = (this.#analyzer = new Analyzer(clean.sampleRate));
     this.#frames = [new Float32Array(analyzer.size), new Float32Array(analyzer.size)];
-    display.show({ analyzer, loudestDb: LOUDEST_DB, firstSecond: -SHOWN_SECONDS, lastSecond: 0 });
+    display.show({ analyzer, faintestDb: FAINTEST_DB, firstSecond: -SHOWN_SECONDS, lastSecond: 0 });
     clean.addEventListener("audio", (event) => this.#draw(detailOf(event)));
 
     this.#recorder = new Recorder(clean.sampleRate);
@@ -103,10 +103,9 @@ export class Live {
     return this.clean.speechProbability;
   }
 
-  /** @param {string} model @param {Task} task */
-  async setModel(model, { report }) {
-    report("Changing the model");
-    await this.clean.setModel(model);
+  /** @param {string} model */
+  setModel(model) {
+    return this.clean.setModel(model);
   }
 
   /** @param {Output} output @param {number} maxReductionDb */

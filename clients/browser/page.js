@@ -119,7 +119,7 @@ async function connect(token) {
   field("token").value = "";
   element("problem").hidden = true;
   element("model").replaceChildren(...api.facts.models.map(({ name }) => new Option(name, name)));
-  setText("limit", `${api.facts.max_upload_mib} MiB`);
+  setText("limit", `${api.facts.max_upload_mib}\u00a0MiB`);
   if (!source) offerFormats("");
   const wasLocked = document.body.dataset.state === "locked";
   document.body.dataset.state = "idle";
@@ -162,7 +162,7 @@ async function onLiveChange(live) {
   endTask();
   if (error) {
     showProblem(error, () => open(recording));
-    return setText("notice", "What you said is kept. “Try again” opens it.");
+    return setText("notice", "What you said is kept, and opens when you try again.");
   }
   await open(recording);
   setText("notice", live.isFull ? "The recording reached its limit." : "The microphone stopped.");
@@ -205,7 +205,6 @@ function trace(review) {
 
 function changeModel() {
   const [own, model] = [source, field("model").value];
-  // A source that is being opened has already been given its model.
   if (!own) return applySettings();
   const again = () => {
     field("model").value = model;

@@ -3,14 +3,15 @@
 /** @import {Sound} from "./sound.js" */
 
 const PIECE_SECONDS = 2;
-const LEAD_SECONDS = 0.06; // Time for both sounds to reach the audio thread.
+const LEAD_SECONDS = 0.06; // Time for a piece to reach the audio thread.
 const GLIDE_SECONDS = 0.008;
+const SIDES = 2; // A piece holds the original's left and right, and then the speech's.
 
 export class Player {
   #sounds;
   #gains = [0, 0];
   #startSample = 0;
-  /** @type {{context: AudioContext, mixers: GainNode[]} | undefined} */
+  /** @type {{context: AudioContext, splitter: AudioNode, mixers: GainNode[]} | undefined} */
   #graph;
   /** @type {{sources: Set<AudioBufferSourceNode>, startTime: number} | null} */
   #run = null;
@@ -50,12 +51,12 @@ export class Player {
   setGains(gains) {
     this.#gains = gains;
     this.#graph?.mixers.forEach(({ gain, context }, index) => {
-      gain.setTargetAtTime(gains[index], context.currentTime, GLIDE_SECONDS);
+      gain.setTargetAtTime(gains[Math.floor(index / SIDES)], context.currentTime, GLIDE_SECONDS);
     });
   }
 
   async play() {
-    const { context, mixers } = (this.#graph ??= this.#makeGraph());
+    const { context, splitter } = (this.#graph ??= this.#makeGraph());
     context.resume();
     const [{ sampleRate, length }] = this.#sounds;
     const first = this.#startSample;
@@ -64,7 +65,7 @@ export class Player {
     let lastPieceEnded;
     for (let start = first; start < length; start += PIECE_SECONDS * sampleRate) {
       const count = Math.min(PIECE_SECONDS * sampleRate, length - start);
-      const buffers = await Promise.all(this.#sounds.map((sound) => bufferOf(sound, start, count)));
+      const buffer = await pieceOf(this.#sounds, start, count);
       if (run !== this.#run) return;
       const offsetSeconds = (start - first) / sampleRate;
       if (start === first || run.startTime + offsetSeconds < context.currentTime) {
@@ -72,15 +73,13 @@ export class Player {
         const soonest = Math.ceil((context.currentTime + LEAD_SECONDS) * sampleRate) / sampleRate;
         run.startTime = soonest - offsetSeconds;
       }
-      const ends = buffers.map((buffer, index) => {
-        const source = new AudioBufferSourceNode(context, { buffer });
-        source.connect(mixers[index]);
-        source.start(run.startTime + offsetSeconds);
-        run.sources.add(source);
-        return new Promise((end) => (source.onended = () => end(run.sources.delete(source))));
-      });
+      const source = new AudioBufferSourceNode(context, { buffer });
+      source.connect(splitter);
+      source.start(run.startTime + offsetSeconds);
+      run.sources.add(source);
+      const ended = new Promise((end) => (source.onended = () => end(run.sources.delete(source))));
       await lastPieceEnded;
-      lastPieceEnded = ends[0];
+      lastPieceEnded = ended;
     }
     await lastPieceEnded;
     if (run !== this.#run) return;
@@ -103,26 +102,39 @@ export class Player {
   /** Made at the first press of Play, since browsers allow no sound before one. */
   #makeGraph() {
     const context = new AudioContext({ sampleRate: this.#sounds[0].sampleRate });
-    const mixers = this.#gains.map((gain) => new GainNode(context, { gain }));
-    for (const mixer of mixers) mixer.connect(context.destination);
-    return { context, mixers };
+    const splitter = context.createChannelSplitter(2 * SIDES);
+    const merger = context.createChannelMerger(SIDES);
+    const mixers = Array.from({ length: 2 * SIDES }, (_, index) => {
+      const mixer = new GainNode(context, { gain: this.#gains[Math.floor(index / SIDES)] });
+      splitter.connect(mixer, index).connect(merger, 0, index % SIDES);
+      return mixer;
+    });
+    merger.connect(context.destination);
+    return { context, splitter, mixers };
   }
 }
 
 /**
- * @param {Sound} sound
+ * Both sounds in one buffer, since the rest is noise if they play even a sample apart.
+ *
+ * @param {Sound[]} sounds
  * @param {number} start
  * @param {number} length
  */
-async function bufferOf(sound, start, length) {
-  const decode = await sound.load(start, start + length);
-  // Web Audio would drop the centre of most layouts beyond stereo, so those are heard in mono.
-  const numberOfChannels = sound.channels === 2 ? 2 : 1;
-  const buffer = new AudioBuffer({ length, numberOfChannels, sampleRate: sound.sampleRate });
-  const share = numberOfChannels / sound.channels;
-  for (let channel = 0; channel < sound.channels; channel++) {
-    const mixed = buffer.getChannelData(channel % numberOfChannels);
-    decode(channel, start, length).forEach((sample, i) => (mixed[i] += share * sample));
+async function pieceOf(sounds, start, length) {
+  const [{ sampleRate, channels }] = sounds;
+  const buffer = new AudioBuffer({ length, numberOfChannels: 2 * SIDES, sampleRate });
+  for (const [index, sound] of sounds.entries()) {
+    const decode = await sound.load(start, start + length);
+    const decoded = Array.from({ length: channels }, (_, channel) =>
+      decode(channel, start, length),
+    );
+    // Any layout but stereo is heard in mono, so that no channel's speech is left out.
+    const mono = decoded
+      .reduce((sum, next) => sum.map((x, i) => x + next[i]))
+      .map((x) => x / channels);
+    const sides = channels === SIDES ? decoded : [mono, mono];
+    sides.forEach((samples, side) => buffer.copyToChannel(samples, SIDES * index + side));
   }
   return buffer;
 }

@@ -7,7 +7,7 @@
 
 import { Player } from "./player.js";
 import { Sound } from "./sound.js";
-import { Analyzer, COLUMNS, ROWS, newColumn, powerOf } from "./spectrum.js";
+import { Analyzer, COLUMNS, newColumn } from "./spectrum.js";
 import { Connection, gainsFor } from "./voxsieve.js";
 
 /**
@@ -18,8 +18,7 @@ import { Connection, gainsFor } from "./voxsieve.js";
 
 const LOADED_SAMPLES = 2 ** 20;
 const MOST_FRAMES_PER_COLUMN = 4; // A long file is sampled, so that drawing it takes no longer.
-const BRIGHTEST_SHARE = 0.02; // Of the columns. One bang must not darken all the rest.
-const QUIETEST_DB = -100;
+const FAINTEST_DB = -100;
 const AHEAD_SECONDS = 4;
 const PROBABILITY_SECONDS = 0.02;
 
@@ -79,7 +78,12 @@ export class Review {
     this.model = model;
     this.player.setSpeech(speech);
     this.#loudestChannel = picture.loudestChannel;
-    this.#display.show({ ...picture, firstSecond: 0, lastSecond: speech.seconds });
+    this.#display.show({
+      ...picture,
+      faintestDb: FAINTEST_DB,
+      firstSecond: 0,
+      lastSecond: speech.seconds,
+    });
   }
 
   /** @param {Output} output @param {number} maxReductionDb */
@@ -212,15 +216,5 @@ async function survey(original, speech, { signal, report }) {
     }
   }
   const loudestChannel = energies.indexOf(Math.max(...energies));
-  return { analyzer, columns, loudestDb: loudestDbOf(columns), loudestChannel };
-}
-
-/** @param {Float32Array[]} columns */
-function loudestDbOf(columns) {
-  const gains = gainsFor("original");
-  const peaks = Float32Array.from(columns, (column) => {
-    return Math.max(...Array.from({ length: ROWS }, (_, row) => powerOf(column, row, gains)));
-  });
-  const peak = peaks.sort()[Math.floor((1 - BRIGHTEST_SHARE) * COLUMNS)];
-  return Math.max(10 * Math.log10(peak), QUIETEST_DB);
+  return { analyzer, columns, loudestChannel };
 }

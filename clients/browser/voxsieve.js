@@ -3,7 +3,7 @@
  *
  * The page and its audio thread both load this one file, so it must be served as it is.
  *
- *     input ─► worklet ─► Connection ─► server ─► Connection ─► worklet's JitterBuffer ─► output
+ *     input → Processor → Connection → server → Connection → JitterBuffer → output
  */
 
 /**
@@ -100,7 +100,9 @@ export function gainsFor(output, maxReductionDb = Infinity) {
 
 /** @param {Float32Array} samples */
 export function toInt16(samples) {
-  return Int16Array.from(samples, (x) => Math.max(-32768, Math.min(Math.round(x * 32768), 32767)));
+  return new Int16Array(
+    samples.map((x) => Math.max(-32768, Math.min(Math.round(x * 32768), 32767))),
+  );
 }
 
 // The audio thread has no MediaStream, and must still be able to load this file.
@@ -116,7 +118,7 @@ export class CleanStream extends BaseStream {
   /** @type {VoxsieveError | null} Why it is reconnecting, or has closed by itself. */
   error = null;
   speechProbability = 0;
-  /** From the input track to the output track, as measured now. */
+  /** How far the output is behind the input now, without the browser's own buffers. */
   delayMs = 0;
 
   #context;
@@ -429,7 +431,7 @@ export class Connection {
 
   /** @param {ArrayBuffer} data */
   #pair(data) {
-    let answer = Float32Array.from(new Int16Array(data), (sample) => sample / 32768);
+    let answer = new Float32Array(new Int16Array(data)).map((sample) => sample / 32768);
     while (answer.length && this.#unanswered.length) {
       const { position, samples } = this.#unanswered[0];
       const count = Math.min(samples.length, answer.length);
@@ -501,13 +503,13 @@ export class JitterBuffer {
   #fadeShare = 1;
   #marginSamples;
   #memorySamples;
-  #fadeStep;
+  #fadeSamples;
 
   /** @param {number} sampleRate */
   constructor(sampleRate) {
     this.#marginSamples = Math.round(MARGIN_SECONDS * sampleRate);
     this.#memorySamples = MEMORY_SECONDS * sampleRate;
-    this.#fadeStep = 1 / (FADE_SECONDS * sampleRate);
+    this.#fadeSamples = Math.round(FADE_SECONDS * sampleRate);
   }
 
   get delaySamples() {
@@ -527,7 +529,7 @@ export class JitterBuffer {
     this.#catchUp(this.#targetDelay(block.length));
     for (let i = 0; i < block.length; i++, this.#clock++) {
       const sample = this.#nextSample();
-      this.#fadeShare = Math.min(this.#fadeShare + this.#fadeStep, 1);
+      this.#fadeShare = Math.min(this.#fadeShare + 1 / this.#fadeSamples, 1);
       this.#lastSample = this.#fadeFrom * (1 - this.#fadeShare) + sample * this.#fadeShare;
       block[i] = this.#lastSample;
     }
@@ -550,7 +552,9 @@ export class JitterBuffer {
     if (excess <= this.#marginSamples || !chunk) {
       this.#onTargetAt = this.#clock;
     } else if (chunk.samples.every((sample) => Math.abs(sample) < PAUSE_LEVEL)) {
-      this.#skipTo(Math.min(this.#position + excess, chunk.position + chunk.samples.length));
+      // The fade must be over before the next chunk, where a word may start.
+      const room = chunk.position + chunk.samples.length - this.#fadeSamples - this.#position;
+      if (room > 0) this.#skipTo(this.#position + Math.min(excess, room));
     } else if (this.#clock - this.#onTargetAt > this.#memorySamples) {
       this.#skipTo(this.#position + excess); // No pause has come.
     }
