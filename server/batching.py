@@ -9,7 +9,7 @@ from typing import Protocol
 from voxsieve.server.catalog import WIDE_RATE, ServedModel
 from voxsieve.server.metrics import Metrics
 from voxsieve.server.pace import Pace
-from voxsieve.server.priority import lower_priority
+from voxsieve.server.process import lower_priority
 from voxsieve.server.steps import Separated, Step, run_steps
 
 LIVE_STREAMS = 64  # In one turn. A larger batch is no cheaper, and its first stream waits longer.

@@ -30,6 +30,8 @@ READS_PER_TURN = 64
 READ_SECONDS, FLUSH_SECONDS = 0.0003, 0.05
 DONE_DELAY_SECONDS = 0.05  # Time for audio that was sent after `end` to arrive and be refused.
 REFUSED_LINGER_SECONDS = 5
+# After the drain. A client that plays a backlog reads it in gulps, many seconds apart.
+LAST_PATIENCE_SECONDS, BACKLOG_PATIENCE_SECONDS = 3, 10
 
 log = logging.getLogger("voxsieve.server")
 
@@ -40,7 +42,7 @@ class Connection(asyncio.Protocol):
         self._service = service
         self._batcher = service.batcher_for(None)  # Until admission, and for a refused client.
         self._session: Session | None = None  # From admission until the goodbye.
-        self._weight = 0.0
+        self._weight = self._audio_seconds = 0.0
         self._has_shaken_hands = False
         self._is_blocked = False
         self._is_restarting = False
@@ -86,7 +88,9 @@ class Connection(asyncio.Protocol):
             return None
         seconds = reads * READ_SECONDS
         if step:
-            seconds += FLUSH_SECONDS if step.is_last else len(step.chunk) / step.sample_rate
+            audio_seconds = len(step.chunk) / step.sample_rate
+            self._audio_seconds += audio_seconds
+            seconds += FLUSH_SECONDS if step.is_last else audio_seconds
         self.pace.charge(seconds, now)
         if not step:
             self._carry_on()
@@ -125,9 +129,12 @@ class Connection(asyncio.Protocol):
         except Refusal as refusal:
             self.drop(refusal)
 
-    def restart(self, patience_seconds: float) -> None:
+    def restart(self) -> None:
         """Answer all that has been read, then close with 1012."""
-        self._liveness = Liveness(patience_seconds, perf_counter())
+        now = perf_counter()
+        has_backlog = self._wire.queued_bytes or self._audio_seconds > now - self._opened_at + 1
+        patience_seconds = BACKLOG_PATIENCE_SECONDS if has_backlog else LAST_PATIENCE_SECONDS
+        self._liveness.hurry(patience_seconds, now)
         if self._session:
             self._is_restarting = True
             self._wire.hold_input()
@@ -141,6 +148,8 @@ class Connection(asyncio.Protocol):
 
     def drop(self, refusal: Refusal) -> None:
         """Refuse, and free the socket and its buffers without waiting for the client."""
+        if not self._session and self._wire.unsent_bytes:  # Its own line told of a good end.
+            log.warning("dropped peer=%s unsent_bytes=%d", self._peer, self._wire.unsent_bytes)
         self.refuse(refusal)
         self._wire.abort()
 
@@ -230,7 +239,7 @@ class Connection(asyncio.Protocol):
             options.model,
             options.sample_rate,
             options.encoding,
-            session.samples_in / options.sample_rate,
+            self._audio_seconds,
             perf_counter() - self._opened_at,
             code,
             outcome,

@@ -57,7 +57,8 @@ async def denoise(
         job = Job(
             source=folder / "upload",
             result=folder / f"{output}.{format}",
-            model=served.source,
+            model=served.name,
+            graph=served.model.graph,
             max_reduction_db=max_reduction_db,
             output=output,
             max_seconds=settings.max_upload_seconds,

@@ -1,5 +1,7 @@
 """Notices a client that is gone, or has stopped reading."""
 
+import math
+
 from voxsieve.server.refusals import Cause, Refusal
 
 PINGS_BEFORE_DROP = 3
@@ -12,6 +14,11 @@ class Liveness:
         self._patience_seconds = patience_seconds
         self._heard_at = self._read_at = self._pinged_at = now
         self._input_count = self._sent_bytes = self._unsent_bytes = 0
+
+    def hurry(self, patience_seconds: float, now: float) -> None:
+        """Wait less from now on. No more pings: a pong after the socket closes would reset it."""
+        self._patience_seconds = min(self._patience_seconds, patience_seconds)
+        self._heard_at, self._pinged_at = now, math.inf
 
     def note_input(self, now: float, count: int) -> None:
         """`count` grows as input arrives, and as a backlog of it is worked through."""

@@ -16,8 +16,7 @@ from voxsieve.server.settings import MIB, Settings
 from voxsieve.server.uploads import Uploads
 
 SWEEP_SECONDS = 0.25
-# After the drain: how long a client may stall on its last audio, and how long all may take.
-LAST_PATIENCE_SECONDS, LAST_SECONDS = 3, 20
+LAST_SECONDS = 25  # After the drain, for clients to read their last audio.
 
 
 class Client(Protocol):
@@ -28,7 +27,7 @@ class Client(Protocol):
 
     def check(self, now: float) -> None: ...
 
-    def restart(self, patience_seconds: float) -> None: ...
+    def restart(self) -> None: ...
 
     def drop(self, refusal: Refusal) -> None: ...
 
@@ -98,7 +97,7 @@ class Service:
         await wait(self.settings.drain_seconds)
         self.uploads.cut_off()
         for connection in list(self.connections):
-            connection.restart(LAST_PATIENCE_SECONDS)
+            connection.restart()
         await wait(LAST_SECONDS)
         for connection in list(self.connections):
             connection.drop(Refusal(Cause.RESTARTING, "the server could wait no longer."))

@@ -3,10 +3,10 @@
 import logging
 import multiprocessing
 import os
+import secrets
 import signal
 import tempfile
 from collections.abc import MutableSequence
-from contextlib import suppress
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import cast
@@ -15,8 +15,11 @@ from prometheus_client.multiprocess import mark_process_dead
 
 from voxsieve.server.listener import bind
 from voxsieve.server.metrics import SHARED_FOLDER_VARIABLE
+from voxsieve.server.process import stop_signals
 from voxsieve.server.settings import Settings
+from voxsieve.server.uploads import remove_leftovers
 from voxsieve.server.worker import run_worker, start_logging
+from voxsieve.streaming.errors import InputError
 
 log = logging.getLogger("voxsieve.server")
 
@@ -29,7 +32,8 @@ def supervise(settings: Settings) -> int:
     is_stopping = has_failed = False
 
     def start(index: int) -> None:
-        worker = context.Process(target=_work, args=(settings, loads, index))
+        name = secrets.token_hex(8)  # It marks the worker's uploads.
+        worker = context.Process(target=_work, name=name, args=(settings, loads, index))
         worker.start()
         workers[index] = worker
 
@@ -39,8 +43,8 @@ def supervise(settings: Settings) -> int:
 
     with tempfile.TemporaryDirectory(prefix="voxsieve-metrics-") as folder:
         os.environ[SHARED_FOLDER_VARIABLE] = folder
-        signal.signal(signal.SIGINT, stop)
-        signal.signal(signal.SIGTERM, stop)
+        for number in stop_signals():
+            signal.signal(number, stop)
         for index in range(settings.workers):
             start(index)
         while not (is_stopping or has_failed):
@@ -50,6 +54,7 @@ def supervise(settings: Settings) -> int:
                     continue
                 log.error("worker %d ended with status %d", worker.pid, worker.exitcode)
                 mark_process_dead(worker.pid)  # type: ignore[no-untyped-call]
+                remove_leftovers(worker)
                 loads[index] = 0
                 if worker.exitcode > 0:  # Its own error, which a new one would meet again.
                     has_failed = True
@@ -59,10 +64,15 @@ def supervise(settings: Settings) -> int:
             worker.terminate()
         for worker in workers.values():
             worker.join()
+            remove_leftovers(worker)
     return int(has_failed)
 
 
 def _work(settings: Settings, loads: MutableSequence[float], index: int) -> None:
     start_logging()
-    with suppress(KeyboardInterrupt):  # Ctrl-C during the warm-up.
+    try:
         run_worker(settings, bind(settings.host, settings.port, shared=True), loads, index)
+    except KeyboardInterrupt:  # During the warm-up.
+        return
+    except InputError as error:
+        raise SystemExit(f"error: {error}") from None

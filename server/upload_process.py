@@ -3,26 +3,25 @@
 import errno
 import signal
 from contextlib import suppress
-from functools import cache
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple
 
-from voxsieve.models.bundled import load
+from voxsieve.server.process import stop_signals
 from voxsieve.server.refusals import Cause, Refusal
 from voxsieve.server.settings import MIB
 from voxsieve.streaming.aligned import AlignedStream
 from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.media.reader import open_recording
 from voxsieve.streaming.media.writer import write_file
-
-_load_once = cache(load)
+from voxsieve.streaming.model import Model
 
 
 class Job(NamedTuple):
     source: Path
     result: Path
     model: str
+    graph: bytes  # As the worker loaded it: its file may have changed since. Sent only once.
     max_reduction_db: float | None
     output: str
     max_seconds: float
@@ -36,25 +35,27 @@ class Report(NamedTuple):
 
 def work(pipe: Connection) -> None:
     """Answer each job with a Report or a Refusal, until the server is gone."""
-    for number in (signal.SIGINT, signal.SIGTERM):  # The server decides when a drain is over.
+    for number in stop_signals():  # The server decides when a drain is over.
         signal.signal(number, signal.SIG_IGN)
+    models: dict[str, Model] = {}
     with suppress(EOFError, BrokenPipeError):
         while True:
             job = pipe.recv()
+            if job.graph:
+                models[job.model] = Model(job.graph)
             try:
-                pipe.send(clean(job))
+                pipe.send(clean(job, models[job.model]))
             except Refusal as refusal:
                 pipe.send(refusal)
             except InputError as error:
                 pipe.send(_as_refusal(error, job))
 
 
-def clean(job: Job) -> Report:
+def clean(job: Job, model: Model) -> Report:
     side, samples = ("speech", "rest").index(job.output), 0
     with open_recording(job.source) as recording:
         rate = recording.sample_rate
-        stream = _load_once(job.model).stream(rate, max_reduction_db=job.max_reduction_db)
-        aligned = AlignedStream(stream)
+        aligned = AlignedStream(model.stream(rate, max_reduction_db=job.max_reduction_db))
         with write_file(job.result, recording, name="the result") as writer:
             for block in recording.blocks(writer.copy):
                 samples += len(block)
@@ -62,7 +63,7 @@ def clean(job: Job) -> Report:
                 writer.write(aligned.process(block)[side])
             writer.write(aligned.flush()[side])
     _check_limits(job, samples / rate)
-    return Report(samples / rate, writer.notes())
+    return Report(samples / rate, recording.notes() + writer.notes())
 
 
 def _as_refusal(error: InputError, job: Job) -> Refusal:

@@ -6,9 +6,10 @@ import shutil
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from voxsieve.server.priority import lower_priority
+from voxsieve.server.process import lower_priority
 from voxsieve.server.refusals import Cause, Refusal
 from voxsieve.server.settings import MIB, Settings
 from voxsieve.server.upload_process import Job, Report, work
@@ -29,7 +30,7 @@ class Uploads:
         """A private place for one upload and its result, for the length of the request."""
         if self.held >= self._settings.max_uploads:
             raise Refusal(Cause.FULL, "the server has too many uploads. Try again shortly.")
-        folder = tempfile.mkdtemp(prefix="voxsieve-upload-")
+        folder = tempfile.mkdtemp(prefix=_prefix(multiprocessing.current_process()))
         self.held += 1
         try:
             async with asyncio.timeout(None) as deadline:
@@ -88,6 +89,16 @@ class Uploads:
             self._idle.pop().kill()
 
 
+def remove_leftovers(worker: BaseProcess) -> None:
+    """Delete the audio that a killed worker held."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_prefix(worker)}*"):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _prefix(worker: BaseProcess) -> str:
+    return f"voxsieve-upload-{worker.name}-"
+
+
 class _Cleaner:
     """One process, which is kept for the next job since it takes a second to start."""
 
@@ -97,11 +108,13 @@ class _Cleaner:
         self._process = context.Process(target=work, args=(far_end,))
         self._process.start()
         far_end.close()
+        self._known_models: set[str] = set()
         lower_priority(self._process.pid or 0)
 
     def run(self, job: Job) -> Report | Refusal:
         try:
-            self._pipe.send(job)
+            self._pipe.send(job._replace(graph=b"") if job.model in self._known_models else job)
+            self._known_models.add(job.model)
             answer: Report | Refusal = self._pipe.recv()
         except (EOFError, OSError):
             self.kill()  # A dying process looks alive for a moment, and would get the next job.

@@ -9,15 +9,21 @@ import socket
 from collections.abc import MutableSequence
 from contextlib import closing
 from functools import partial
+from time import perf_counter
 from types import FrameType
+from typing import cast
 
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from voxsieve.server.connection import Connection
+from voxsieve.server.process import allow_many_sockets, stop_signals
 from voxsieve.server.service import Service
 from voxsieve.server.settings import Settings
 from voxsieve.server.web import LINGER_SECONDS, create_app
+from voxsieve.streaming.errors import InputError
 
+SPARE_FILES = 100  # For uploads, probes, and clients that are being turned away.
 GC_THRESHOLD = 10_000  # Above what one turn holds, or every turn would set off a collection.
 
 log = logging.getLogger("voxsieve.server")
@@ -27,7 +33,16 @@ def run_worker(
     settings: Settings, listener: socket.socket, loads: MutableSequence[float], index: int
 ) -> None:
     """Warm up, and only then listen. Return once a signal has come and the drain is over."""
-    server = DrainingServer(Service(settings, loads, index))
+    service = Service(settings, loads, index)
+    if (files := allow_many_sockets()) < service.admission.worker_limit + SPARE_FILES:
+        raise InputError(
+            f"a worker may open only {files} files, too few for its "
+            f"{service.admission.worker_limit:.0f} streams. Raise `ulimit -n`, or lower "
+            "--max-streams."
+        )
+    server = DrainingServer(service)
+    for number in stop_signals():
+        signal.signal(number, server.handle_exit)
     gc.freeze()  # A full collection of the compiler's objects would stall every stream.
     gc.set_threshold(GC_THRESHOLD)
     server.run([listener])
@@ -42,6 +57,7 @@ class DrainingServer(uvicorn.Server):
     def __init__(self, service: Service) -> None:
         config = uvicorn.Config(
             create_app(service),
+            http="h11",  # httptools drops the body of a request that offers HTTP/2, as Java's do.
             ws=partial(Connection, service),  # type: ignore[arg-type]
             lifespan="off",
             log_config=None,
@@ -51,6 +67,7 @@ class DrainingServer(uvicorn.Server):
         )
         super().__init__(config)
         self._service = service
+        self._waiting_since: dict[object, float] = {}
 
     def run(self, sockets: list[socket.socket] | None = None) -> None:
         with closing(self._service.uploads):
@@ -70,8 +87,19 @@ class DrainingServer(uvicorn.Server):
             serving.cancel()
 
     async def on_tick(self, counter: int) -> bool:
+        self._drop_silent_sockets()
         supervisor = multiprocessing.parent_process()
         return await super().on_tick(counter) or bool(supervisor and not supervisor.is_alive())
+
+    def _drop_silent_sockets(self) -> None:
+        """uvicorn waits for ever for a request that never comes, or only half comes."""
+        now, before, self._waiting_since = perf_counter(), self._waiting_since, {}
+        for http in cast(set[H11Protocol], self.server_state.connections.copy()):
+            if not http.cycle or http.cycle.response_complete:
+                wait = http, http.cycle  # Each request starts a new one.
+                self._waiting_since[wait] = before.get(wait, now)
+                if now - self._waiting_since[wait] > self._service.settings.idle_seconds:
+                    http.transport.abort()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """As uvicorn's, but the signal is not raised again, so a clean stop exits with 0."""

@@ -17,6 +17,7 @@ class Model:
     """A model, made from the bytes of its ONNX file. `voxsieve.load` reads one."""
 
     def __init__(self, graph: bytes) -> None:
+        self.graph = graph
         classifier = Classifier(graph)
         if METADATA_KEY not in classifier.metadata:
             raise InputError("it is an ONNX file, but not a voxsieve model.")

@@ -8,6 +8,10 @@ x-voxsieve: &voxsieve
     VOXSIEVE_WORKERS: ${VOXSIEVE_WORKERS:-1}
     VOXSIEVE_ALLOW_ORIGIN: ${VOXSIEVE_ALLOW_ORIGIN:-}
     VOXSIEVE_DRAIN_SECONDS: "120"
+    # So that one worker's uploads and results fit the tmpfs.
+    VOXSIEVE_MAX_UPLOADS: "4"
+    VOXSIEVE_MAX_UPLOAD_MIB: "128"
+    VOXSIEVE_MAX_RESULT_MIB: "350"
   stop_grace_period: 150s  # The drain, and 30 s for the last audio.
   restart: unless-stopped
   read_only: true

@@ -20,7 +20,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: voxsieve
-          image: registry.example.com/voxsieve:0.1.0  # Build the Dockerfile, and push it.
+          image: voxsieve:0.1.0  # Build the Dockerfile, push it, and put its name here.
           # With an empty secret each pod would make a token of its own.
           command: [sh, -c, ': "${VOXSIEVE_TOKEN:?is empty}" && exec voxsieve serve']
           env:
@@ -29,6 +29,10 @@ spec:
                 secretKeyRef: {name: voxsieve, key: token}
             - name: VOXSIEVE_DRAIN_SECONDS
               value: "300"
+            # So that uploads and results fit the volume `tmp`.
+            - {name: VOXSIEVE_MAX_UPLOADS, value: "4"}
+            - {name: VOXSIEVE_MAX_UPLOAD_MIB, value: "128"}
+            - {name: VOXSIEVE_MAX_RESULT_MIB, value: "350"}
           ports:
             - {name: http, containerPort: 8000}
           resources:

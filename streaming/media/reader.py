@@ -119,6 +119,11 @@ class Recording:
         """The share of the file read so far. None for a pipe."""
         return None if self._pipe else self._file.tell() / max(self._file_bytes, 1)
 
+    def notes(self) -> list[str]:
+        """What was lost in reading so far."""
+        count = self.skipped_packets
+        return [f"undecodable frames skipped: {count}"] if count else []
+
     def bit_rate(self) -> int:
         """The track's bit rate, measured on its first minute or so if the file states none."""
         if self.decoder.bit_rate:

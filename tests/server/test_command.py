@@ -2,8 +2,11 @@
 
 import argparse
 import json
+import signal
 import socket
+import subprocess
 import sys
+import time
 from contextlib import ExitStack
 
 import numpy as np
@@ -14,6 +17,7 @@ from serving import Transcript, wait_for
 import voxsieve
 from voxsieve.cli import main
 from voxsieve.commands import serve
+from voxsieve.server.connection import LAST_PATIENCE_SECONDS
 from voxsieve.server.frames import PIECE_BYTES
 from voxsieve.server.settings import Settings
 
@@ -59,12 +63,22 @@ def test_a_taken_port_is_named(capsys):
     assert "cannot listen on 127.0.0.1" in capsys.readouterr().err
 
 
-def test_sigterm_refuses_newcomers_and_lets_a_call_finish(run_command, audio):
+@pytest.mark.skipif(sys.platform != "linux", reason="uses the shell's ulimit")
+def test_too_few_files_for_the_streams_are_named():
+    command = 'ulimit -n 200 && exec "$0" -m voxsieve serve --port 0 --max-streams 150'
+    ended = subprocess.run(["sh", "-c", command, sys.executable], capture_output=True, timeout=120)
+    assert b"Raise `ulimit -n`" in ended.stderr
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_refuses_newcomers_and_lets_a_call_finish(run_command, audio, name):
+    if signal.getsignal(signal.Signals[name]) == signal.SIG_IGN:
+        signal.signal(signal.Signals[name], lambda *_: None)  # Or the server would ignore it too.
     command = run_command("--drain-seconds", "600")
     server = command.ready()
     with server.connect() as call:
         call.send(audio[:8000].tobytes())
-        command.process.terminate()
+        command.process.send_signal(signal.Signals[name])
         wait_for(lambda: server.http.get("/readyz").status_code == 503)
         assert server.http.get("/healthz").status_code == 200
         assert server.http.post("/v1/denoise", content=b"x").status_code == 503
@@ -96,6 +110,19 @@ def test_after_the_drain_a_call_gets_all_that_was_read(start_server, audio, repe
     server.stop(hurry=False)
 
 
+def test_after_the_drain_a_client_may_read_its_backlog_in_gulps(start_server, audio):
+    server, sent = start_server(), np.tile(audio, 100)
+    with server.connect(max_queue=1) as call:
+        for piece in np.array_split(sent, 10):
+            call.send(piece.tobytes())
+        wait_for(lambda: server.metric("audio_seconds_total") > len(sent) / 16_000 - 0.02)
+        server.begin_shutdown()
+        time.sleep(LAST_PATIENCE_SECONDS + 1)
+        heard = Transcript(call)
+    heard.assert_refused(1012, "restarting")
+    assert heard.audio == voxsieve.denoise(sent, 16_000).tobytes()
+
+
 def test_after_the_drain_an_upload_is_told_to_try_again(start_server):
     server = start_server()
     with socket.create_connection(("127.0.0.1", server.port), timeout=60) as client:
@@ -106,9 +133,9 @@ def test_after_the_drain_an_upload_is_told_to_try_again(start_server):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="--workers needs Linux")
-def test_workers_share_a_token_a_limit_and_metrics_and_outlive_a_kill(run_command):
+def test_workers_share_a_token_a_limit_and_metrics_and_outlive_a_kill(run_command, tmp_path):
     options = ["--host", "0.0.0.0", "--workers", "2", "--max-streams", "24"]
-    command = run_command(*options, VOXSIEVE_DRAIN_SECONDS="0")
+    command = run_command(*options, VOXSIEVE_DRAIN_SECONDS="0", TMPDIR=str(tmp_path))
     server = command.ready(workers=2)
     workers = [
         child for child in psutil.Process(command.process.pid).children() if child.net_connections()
@@ -120,8 +147,14 @@ def test_workers_share_a_token_a_limit_and_metrics_and_outlive_a_kill(run_comman
         server.talk([], additional_headers={}).assert_refused(1008, "token")
         assert {server.metric("streams") for _ in range(8)} == {24}
 
-        workers[0].kill()
+        upload = stack.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+        head = f"Authorization: {server.credentials['Authorization']}\r\nContent-Length: 9"
+        upload.sendall(f"POST /v1/denoise HTTP/1.1\r\nHost: x\r\n{head}\r\n\r\nRIFF".encode())
+        [held] = wait_for(lambda: list(tmp_path.glob("voxsieve-upload-*/upload")))
+        [holder] = [w for w in workers if any(f.path == str(held) for f in w.open_files())]
+        holder.kill()
         command.ready(workers=3)
+        assert not held.parent.exists()
         survivors = [call for call in calls if call.close_code is None]
         assert 0 < len(survivors) == server.metric("streams") < 24
         assert server.talk([END]).code == 1000

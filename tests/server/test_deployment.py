@@ -111,6 +111,22 @@ def test_nginx_spreads_calls_and_passes_on_1013_when_all_are_full(nginx, start_s
         assert front.request("GET", "/metrics").status_code == 404
 
 
+def test_nginx_sends_uploads_past_a_draining_server(nginx, start_server):
+    servers = [start_server(token="shared", drain_seconds=600) for _ in range(2)]
+
+    def upload():
+        return front.request("POST", "/v1/denoise?format=flac", content=b"text" * 50_000).json()
+
+    with nginx(*(server.port for server in servers)) as front, ExitStack() as stack:
+        for server in servers:
+            stack.enter_context(server.connect()).recv()  # A call keeps it draining.
+        servers[0].begin_shutdown()
+        stack.enter_context(front.connect()).recv()  # The draining one now has the fewest.
+        assert {upload()["cause"] for _ in range(4)} == {"bad_data"}
+        servers[1].begin_shutdown()
+        assert upload()["cause"] == "draining"
+
+
 def test_restarting_one_server_under_load_refuses_nobody(nginx, run_command, audio):
     commands = [run_command("--drain-seconds", "1", VOXSIEVE_TOKEN="shared") for _ in range(2)]
     ports = [command.ready().port for command in commands]

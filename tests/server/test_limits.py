@@ -43,6 +43,14 @@ def test_a_muted_call_stays_and_a_vanished_one_goes(start_server):
         assert Transcript(muted).code == 1000
 
 
+@pytest.mark.parametrize("start", [b"", b"GET /healthz HTTP/1.1\r\nHo"])
+def test_a_request_that_never_comes_is_not_awaited_for_ever(start_server, start):
+    server = start_server(idle_seconds=1)
+    with socket.create_connection(("127.0.0.1", server.port), timeout=60) as client:
+        client.sendall(start)
+        assert client.recv(1) == b""
+
+
 def test_a_reset_frees_its_place(start_server):
     server = start_server()
     with deaf_client(server) as client:

@@ -86,6 +86,31 @@ def test_a_bad_upload_gets_its_cause_as_json(server, query, body, status, words)
     assert words in response.json()["message"]
 
 
+def test_an_offer_of_http_2_does_not_lose_the_body(server, audio):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": ""}
+    response = server.http.post("/v1/denoise", content=as_file(audio), headers=offer)
+    assert len(read(response)) == len(audio)
+
+
+def test_skipped_frames_are_named(server, audio):
+    file = bytearray(2 * as_file(np.tile(audio, 8), "MP3"))
+    file[8000:9500] = np.random.default_rng(0).bytes(1500)
+    response = server.http.post("/v1/denoise", content=bytes(file))
+    assert "undecodable frames skipped" in response.headers["Voxsieve-Notes"]
+
+
+def test_uploads_use_the_model_as_it_was_loaded(
+    start_server, look_ahead_model_path, tmp_path, audio
+):
+    path = tmp_path / "mine.onnx"
+    path.write_bytes(look_ahead_model_path.read_bytes())
+    server, expected = start_server(model=(str(path),)), voxsieve.denoise(audio, 16_000, model=path)
+    path.unlink()
+    for _ in range(2):
+        response = server.http.post("/v1/denoise", content=as_file(audio))
+        np.testing.assert_array_equal(read(response), expected)
+
+
 def test_a_form_is_told_to_send_the_file_alone(server, audio):
     response = server.http.post("/v1/denoise", files={"file": as_file(audio)})
     assert "not a form" in response.json()["message"]
