@@ -1,6 +1,9 @@
 """Checks a caller's settings and audio before they travel, so that a mistake costs no stream."""
 
+import asyncio
 from numbers import Real
+
+import numpy as np
 
 from voxsieve.streaming.encodings import ENCODINGS
 from voxsieve.streaming.errors import InputError
@@ -47,6 +50,11 @@ def encode(mono: Audio, encoding: str) -> bytes:
     if mono.dtype != wire.dtype:
         mono = from_floats(to_floats(mono.reshape(-1, 1)), wire.dtype)
     return wire.encode(mono)
+
+
+async def warm_up() -> None:
+    """Load the compiled loops that check and convert floats, and let the event loop run on."""
+    await asyncio.to_thread(encode, np.zeros(1), "s16le")
 
 
 def checked_rate(sample_rate: int) -> int:

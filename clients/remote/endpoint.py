@@ -6,6 +6,7 @@ import re
 from dataclasses import asdict
 from ssl import SSLContext, create_default_context
 from urllib.parse import urlencode, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from voxsieve.clients.remote.errors import quoted
 from voxsieve.server.protocol import STREAM_PATH, StreamOptions
@@ -63,12 +64,18 @@ class Endpoint:
         return f"{self._stream_url}?{urlencode(chosen)}"
 
     @property
-    def is_local(self) -> bool:
-        host = urlsplit(self._stream_url).hostname or ""
-        try:
-            return ipaddress.ip_address(host).is_loopback
-        except ValueError:
-            return host == "localhost"
+    def may_use_proxy(self) -> bool:
+        """Whether the environment names one for this host. None can reach our own loopback."""
+        parts = urlsplit(self._stream_url)
+        has_proxy = bool(getproxies().keys() - {"no"}) and not proxy_bypass(parts.netloc)
+        return has_proxy and not _is_loopback(parts.hostname or "")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def _stream_url(server: str) -> str:

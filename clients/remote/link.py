@@ -106,7 +106,7 @@ class Link:
                 endpoint.url(self._conversation.options),
                 additional_headers=endpoint.headers,
                 ssl=endpoint.ssl,
-                proxy=None if endpoint.is_local else True,
+                proxy=endpoint.may_use_proxy or None,
                 open_timeout=endpoint.timeout_seconds,
                 compression=None,
                 ping_interval=None,  # A ping would wait behind the audio. `check` does its job.
@@ -179,7 +179,7 @@ def _explain(error: Exception, conversation: Conversation) -> ServerError:
                 return conversation.stranger(reason)
         case exceptions.ProxyError() | exceptions.InvalidProxy() | ImportError():
             # The error's own words may hold the proxy's password.
-            reason = "the proxy that the environment names did not connect"
+            reason = "the proxy did not connect"
         case exceptions.WebSocketException():
             reason = "it did not answer as a WebSocket server"
             if not endpoint.has_answered:
@@ -197,5 +197,8 @@ def _explain(error: Exception, conversation: Conversation) -> ServerError:
             reason = os.strerror(int(found[1])).lower()  # asyncio joins those of all addresses.
         case _:
             reason = quoted(error) or "it hung up"
-    hint = "" if endpoint.has_answered else " Is `voxsieve serve` running there?"
+    if endpoint.may_use_proxy:
+        hint = " The environment names a proxy: check it, or set NO_PROXY."
+    else:
+        hint = "" if endpoint.has_answered else " Is `voxsieve serve` running there?"
     return ServerError(f"cannot reach {endpoint.server}: {reason}.{hint}", "unreachable")

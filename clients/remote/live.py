@@ -7,9 +7,14 @@ from dataclasses import dataclass, field
 from time import monotonic
 from typing import Self
 
-import numpy as np
-
-from voxsieve.clients.remote.chunks import ChunkReader, Raw, checked_rate, checked_reduction, encode
+from voxsieve.clients.remote.chunks import (
+    ChunkReader,
+    Raw,
+    checked_rate,
+    checked_reduction,
+    encode,
+    warm_up,
+)
 from voxsieve.clients.remote.conversation import LiveConversation
 from voxsieve.clients.remote.endpoint import Endpoint
 from voxsieve.clients.remote.link import Link
@@ -71,7 +76,7 @@ class AsyncLiveStream:
             raise InputError("a live stream opens once. Call live() for another.")
         self._link = Link(self._conversation)
         try:
-            await asyncio.to_thread(_warm_up, self._conversation.options.encoding)
+            await warm_up()
             await self._link.until(lambda: self.is_connected)
         except BaseException:
             await self.close()
@@ -162,8 +167,3 @@ class AsyncLiveStream:
         if self._conversation.has_ended or self._conversation.is_finished:
             raise InputError("the stream has ended. Call live() for another.")
         return self._link
-
-
-def _warm_up(encoding: str) -> None:
-    """Load the compiled loops that check and convert floats, which would delay a first chunk."""
-    encode(np.zeros(1), encoding)

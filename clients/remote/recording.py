@@ -8,7 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from voxsieve.clients.remote.chunks import ChunkReader, Raw, checked_rate, checked_reduction, encode
+from voxsieve.clients.remote.chunks import (
+    ChunkReader,
+    Raw,
+    checked_rate,
+    checked_reduction,
+    encode,
+    warm_up,
+)
 from voxsieve.clients.remote.conversation import RecordingConversation
 from voxsieve.clients.remote.endpoint import Endpoint
 from voxsieve.clients.remote.link import Link, log
@@ -54,6 +61,9 @@ class AsyncRecording:
 
         It waits only while the server is more than `WINDOW_SECONDS` of audio behind.
         """
+        dtype = chunk.dtype if isinstance(chunk, np.ndarray) else self._reader.encoding.dtype
+        if not self._channels and dtype != INT16:
+            await warm_up()
         audio = self._reader.read(chunk)
         self._admit(audio)
         self._gives_bytes = isinstance(chunk, Raw)

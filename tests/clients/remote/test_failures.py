@@ -84,6 +84,18 @@ def test_a_closed_port_and_a_mute_one_fail_at_the_first_attempt(client_of):
         assert "no answer in 0.3 s" in failure(client)[1]
 
 
+def test_a_dead_proxy_is_named_without_its_password_and_skipped_on_loopback(
+    server, client_of, monkeypatch
+):
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("ws_proxy", f"http://me:secret@127.0.0.1:{port.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        message = failure(voxsieve.Client("http://a.invalid"))[1]
+        assert ("proxy" in message, "secret" in message) == (True, False)
+        assert len(client_of(server.port).denoise(AUDIO, 8000)) == len(AUDIO)
+
+
 @pytest.mark.parametrize("answer", [b"", b"SSH-2.0-x\r\n", b"HTTP/1.0 200 OK\r\n\r\n<html>"])
 def test_another_kind_of_server_is_called_that(client_of, answer):
     with socket.create_server(("127.0.0.1", 0)) as listener:
