@@ -7,10 +7,11 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from voxsieve.commands import denoise, evaluate, models, serve, train
+from voxsieve.clients.terminal import printable
+from voxsieve.commands import denoise, devices, evaluate, mic, models, send, serve, train
 from voxsieve.streaming.errors import InputError
 
-COMMANDS = [denoise, serve, models, evaluate, train]
+COMMANDS = [denoise, mic, devices, serve, send, models, evaluate, train]
 
 
 def launch() -> int:
@@ -37,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(arguments.run(arguments))
     except (InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {printable(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)

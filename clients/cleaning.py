@@ -77,9 +77,7 @@ def clean(
             draw(before, after, plot_path, title=Path(recording.name).name)
 
     notes = [f"{writer.name}: {note}" for writer in writers.values() for note in writer.notes()]
-    if recording.skipped_packets:
-        notes.append(f"{recording.name}: undecodable frames skipped: {recording.skipped_packets}")
-    return notes
+    return notes + [f"{recording.name}: {note}" for note in recording.notes()]
 
 
 def _reserve(path: Path, renames: ExitStack) -> Path:

@@ -1,13 +1,12 @@
 """A loaded model: immutable, shared between threads, and the source of streams."""
 
 from functools import lru_cache, partial
-from numbers import Real
 
 from voxsieve.streaming.classifier import Classifier
 from voxsieve.streaming.engine import Engine
 from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.shaping import floor_for
-from voxsieve.streaming.spec import MAX_SAMPLE_RATE, METADATA_KEY, MIN_SAMPLE_RATE, Spec
+from voxsieve.streaming.spec import METADATA_KEY, Spec, checked_rate
 from voxsieve.streaming.stream import Stream
 
 RATES_KEPT = 32  # Clients choose the rate, so the cache of engines has a bound.
@@ -38,16 +37,7 @@ class Model:
                 `math.inf` sets no limit, and None takes the model's default.
             whole_frames: Take only multiples of `hop_samples`, and be a hop less late.
         """
-        rate: object = sample_rate
-        if (
-            not isinstance(rate, Real)
-            or not MIN_SAMPLE_RATE <= sample_rate <= MAX_SAMPLE_RATE
-            or sample_rate % 1
-        ):
-            raise InputError(
-                f"the sample rate must be a whole number from {MIN_SAMPLE_RATE} to "
-                f"{MAX_SAMPLE_RATE} Hz, not {sample_rate!r}."
-            )
+        engine = self._engine_for(checked_rate(sample_rate))
         if max_reduction_db is None:
             max_reduction_db = self.spec.max_reduction_db
-        return Stream(self._engine_for(int(sample_rate)), max_reduction_db, whole_frames)
+        return Stream(engine, max_reduction_db, whole_frames)

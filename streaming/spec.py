@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import asdict, dataclass, field
+from numbers import Real
 from typing import Any
 
 from voxsieve.streaming.errors import InputError
@@ -63,3 +64,17 @@ class Spec:
             return cls(**fields)
         except (AttributeError, KeyError, RecursionError, TypeError, json.JSONDecodeError) as error:
             raise InputError(f"its metadata is damaged ({error!r}).") from error
+
+
+def checked_rate(sample_rate: int) -> int:
+    rate: object = sample_rate
+    if (
+        not isinstance(rate, Real)
+        or not MIN_SAMPLE_RATE <= sample_rate <= MAX_SAMPLE_RATE
+        or sample_rate % 1
+    ):
+        raise InputError(
+            f"the sample rate must be a whole number from {MIN_SAMPLE_RATE} to "
+            f"{MAX_SAMPLE_RATE} Hz, not {sample_rate!r}."
+        )
+    return int(sample_rate)

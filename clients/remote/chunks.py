@@ -1,7 +1,6 @@
 """Checks a caller's settings and audio before they travel, so that a mistake costs no stream."""
 
 import asyncio
-from numbers import Real
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from voxsieve.streaming.encodings import ENCODINGS
 from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.samples import Audio, count_channels, from_floats, to_floats
 from voxsieve.streaming.shaping import floor_for
-from voxsieve.streaming.spec import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 
 Raw = bytes | bytearray | memoryview
 
@@ -55,20 +53,6 @@ def encode(mono: Audio, encoding: str) -> bytes:
 async def warm_up() -> None:
     """Load the compiled loops that check and convert floats, and let the event loop run on."""
     await asyncio.to_thread(encode, np.zeros(1), "s16le")
-
-
-def checked_rate(sample_rate: int) -> int:
-    rate: object = sample_rate
-    if (
-        not isinstance(rate, Real)
-        or not MIN_SAMPLE_RATE <= sample_rate <= MAX_SAMPLE_RATE
-        or sample_rate % 1
-    ):
-        raise InputError(
-            f"the sample rate must be a whole number from {MIN_SAMPLE_RATE} to "
-            f"{MAX_SAMPLE_RATE} Hz, not {sample_rate!r}."
-        )
-    return int(sample_rate)
 
 
 def checked_reduction(max_reduction_db: float | None) -> float | None:

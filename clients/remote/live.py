@@ -10,7 +10,6 @@ from typing import Self
 from voxsieve.clients.remote.chunks import (
     ChunkReader,
     Raw,
-    checked_rate,
     checked_reduction,
     encode,
     warm_up,
@@ -22,6 +21,7 @@ from voxsieve.server.protocol import StreamOptions
 from voxsieve.streaming.encodings import ENCODINGS
 from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.samples import Audio, count_channels
+from voxsieve.streaming.spec import checked_rate
 
 MAX_DELAY_SECONDS = 2.0
 

@@ -11,7 +11,6 @@ import numpy as np
 from voxsieve.clients.remote.chunks import (
     ChunkReader,
     Raw,
-    checked_rate,
     checked_reduction,
     encode,
     warm_up,
@@ -23,6 +22,7 @@ from voxsieve.server.protocol import StreamOptions
 from voxsieve.streaming.encodings import ENCODINGS
 from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.samples import INT16, Audio, count_channels
+from voxsieve.streaming.spec import checked_rate
 
 WINDOW_SECONDS = 10  # Of audio on its way: enough for 100 times real time at a 100 ms round trip.
 WINDOW_VALUES = 1 << 21  # Bounds memory at high rates and with many channels.
