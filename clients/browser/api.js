@@ -101,16 +101,22 @@ function newRequest(method, path, token) {
 
 /** @param {XMLHttpRequest} request @param {Blob | null} body @returns {Promise<Blob>} */
 async function answerTo(request, body) {
+  let isSent = false;
+  request.upload.addEventListener("load", () => (isSent = true));
   await new Promise((resolve) => {
     request.onloadend = resolve;
     request.send(body);
   });
-  if (request.status === 0) {
-    const message = `Cannot reach the server at ${location.host}. Is it still running?`;
-    throw new VoxsieveError("unreachable", message);
+  if (isSent && !request.response) {
+    throw new VoxsieveError(
+      "dropped",
+      "The server's answer did not arrive. The connection broke, or the browser has no room " +
+        "for this much audio.",
+    );
   }
   if (!request.response) {
-    throw new VoxsieveError("too_big", "The browser has no room for this much audio.");
+    const message = `Cannot reach the server at ${location.host}. Is it still running?`;
+    throw new VoxsieveError("unreachable", message);
   }
   if (request.status === 200) return request.response;
   const refusal = parseJson(await request.response.text());

@@ -8,6 +8,7 @@ import { gainsFor } from "./voxsieve.js";
 const RANGE_DB = 62;
 const BRIGHTEST_SHARE = 0.02; // Of the columns. One bang must not darken all the rest.
 const RESCALE_DB = 5; // A live picture is painted anew only for a change that shows.
+const COLUMNS_PER_FRAME = 4; // Live audio shares this thread, and waits while it paints.
 const STRIP_ROWS = 44;
 const [STRIP_COLOUR] = new Uint32Array(Uint8Array.of(95, 212, 191, 140).buffer);
 const MARKED_HZ = [250, 1000, 3000, 8000];
@@ -81,7 +82,7 @@ export class Display {
     this.#columns.push(column);
     this.#peaksDb.copyWithin(0, 1)[COLUMNS - 1] = peakDbOf(column);
     this.#probabilities.copyWithin(0, 1)[COLUMNS - 1] = probability;
-    this.#invalidate(1);
+    if (++this.#unpainted >= COLUMNS_PER_FRAME) this.#invalidate(0);
   }
 
   /** @param {number} index @param {number} probability */

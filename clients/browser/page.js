@@ -188,19 +188,11 @@ function open(file) {
       source = review;
       offerFormats(file.name);
       field("seek").max = String(review.original.seconds);
-      trace(review);
       refresh();
       element("play").focus({ preventScroll: true });
     },
     () => open(file),
   );
-}
-
-/** @param {Review} review */
-function trace(review) {
-  review.trace().catch(({ message }) => {
-    setText("notice", `The speech probability cannot be shown. ${message}`);
-  });
 }
 
 function changeModel() {
@@ -210,10 +202,7 @@ function changeModel() {
     field("model").value = model;
     changeModel();
   };
-  run(async (task) => {
-    await own.setModel(model, task);
-    if (own instanceof Review) trace(own);
-  }, again);
+  run((task) => own.setModel(model, task), again);
 }
 
 function download() {
@@ -313,6 +302,9 @@ function refresh() {
   setText("clock", review ? `${position} / ${clockText(review.original.seconds)}` : position);
   field("seek").ariaValueText = position;
   movePlayhead();
+  review?.trace().catch(({ message }) => {
+    setText("notice", `The speech probability cannot be shown. ${message}`);
+  });
 }
 
 /** @param {Review | null} review */

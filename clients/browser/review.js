@@ -19,15 +19,18 @@ import { Connection, gainsFor } from "./voxsieve.js";
 const LOADED_SAMPLES = 2 ** 20;
 const MOST_FRAMES_PER_COLUMN = 4; // A long file is sampled, so that drawing it takes no longer.
 const FAINTEST_DB = -100;
-const AHEAD_SECONDS = 4;
-const PROBABILITY_SECONDS = 0.02;
+const SLOT_SECONDS = 0.02; // Each has one speech probability.
+const TRACED_SECONDS = 30;
+const TRACE_LEAD_SECONDS = 10;
+const WARM_UP_SECONDS = 2; // A model needs to have heard the noise.
 
 export class Review {
   #api;
   #display;
   #probabilities = new Float32Array();
   #loudestChannel = 0;
-  #tracing = new AbortController();
+  /** @type {AbortController | null} Stays set after a failure, which is not tried again. */
+  #tracing = null;
 
   /**
    * @param {File} file
@@ -66,7 +69,11 @@ export class Review {
 
   /** At the playhead. NaN where it is not known yet. */
   get speechProbability() {
-    return this.#probabilities[Math.floor(this.player.seconds / PROBABILITY_SECONDS)] ?? NaN;
+    return this.#probabilities[this.#playheadSlot] ?? NaN;
+  }
+
+  get #playheadSlot() {
+    return Math.floor(this.player.seconds / SLOT_SECONDS);
   }
 
   /** @param {string} model @param {Task} task */
@@ -74,7 +81,9 @@ export class Review {
     const query = { model, max_reduction_db: "inf" };
     const speech = await fetchSound(this.#api, this.file, query, "Separating the speech", task);
     const picture = await survey(this.original, speech, task);
-    this.#tracing.abort();
+    this.#tracing?.abort();
+    this.#tracing = null;
+    this.#probabilities = new Float32Array(Math.ceil(speech.seconds / SLOT_SECONDS)).fill(NaN);
     this.model = model;
     this.player.setSpeech(speech);
     this.#loudestChannel = picture.loudestChannel;
@@ -92,36 +101,25 @@ export class Review {
     this.#display.setResult(gainsFor(output === "rest" ? "rest" : "speech", maxReductionDb));
   }
 
-  /** Fill in the speech probability, which only a stream reports, from the loudest channel. */
+  /**
+   * Fetch the speech probability ahead of the playhead, if some of it is missing. Only a stream
+   * reports it, and streaming the whole of a long file would keep the server busy for minutes.
+   */
   async trace() {
-    this.#tracing.abort();
+    const playhead = this.#playheadSlot;
+    const ahead = this.#probabilities.subarray(
+      playhead,
+      playhead + TRACE_LEAD_SECONDS / SLOT_SECONDS,
+    );
+    const missing = ahead.findIndex(Number.isNaN);
+    if (this.#tracing || missing < 0) return;
     const { signal } = (this.#tracing = new AbortController());
-    const { sampleRate, length, seconds } = this.original;
-    const slots = new Float32Array(Math.ceil(seconds / PROBABILITY_SECONDS)).fill(NaN);
-    this.#probabilities = slots;
-    let [filledSlots, filledColumns] = [0, 0];
-    /** @param {number} probability @param {number} sample */
-    const fill = (probability, sample) => {
-      const known = Math.ceil((slots.length * sample) / length);
-      slots.fill(probability, filledSlots, known);
-      filledSlots = known;
-      for (; (filledColumns + 1) * length <= sample * COLUMNS; filledColumns++) {
-        const [from, to] = [0, 1].map((edge) => ((filledColumns + edge) * slots.length) / COLUMNS);
-        const own = slots.subarray(Math.floor(from), Math.ceil(to));
-        this.#display.setProbability(filledColumns, own.reduce((a, b) => a + b) / own.length);
-      }
-    };
     try {
-      const options = { token: this.#api.token, model: this.model };
-      const connection = await Connection.open(sampleRate, options, signal);
-      signal.addEventListener("abort", () => connection.close());
-      connection.onspeech = fill;
-      const error = await sendWhole(connection, this.original, this.#loudestChannel);
-      if (error) throw error;
-      if (!signal.aborted) fill(slots[filledSlots - 1] ?? 0, length);
+      await this.#traceFrom(playhead + missing, signal);
     } catch (error) {
       if (!signal.aborted) throw error;
     }
+    if (!signal.aborted) this.#tracing = null;
   }
 
   /**
@@ -136,8 +134,46 @@ export class Review {
   }
 
   close() {
-    this.#tracing.abort();
+    this.#tracing?.abort();
     this.player.close();
+  }
+
+  /** @param {number} firstSlot @param {AbortSignal} signal */
+  async #traceFrom(firstSlot, signal) {
+    const { sampleRate, length } = this.original;
+    const slotSamples = SLOT_SECONDS * sampleRate;
+    const endSlot = Math.min(firstSlot + TRACED_SECONDS / SLOT_SECONDS, this.#probabilities.length);
+    const start = Math.max(Math.round(firstSlot * slotSamples) - WARM_UP_SECONDS * sampleRate, 0);
+    const end = Math.min(Math.round(endSlot * slotSamples), length);
+    const decode = await this.original.load(start, end);
+    const options = { token: this.#api.token, model: this.model };
+    const connection = await Connection.open(sampleRate, options, signal);
+    signal.addEventListener("abort", () => connection.close());
+    let [knownSlot, latest] = [firstSlot, 0];
+    connection.onspeech = (probability, sample) => {
+      const slot = Math.min(Math.floor((start + sample) / slotSamples), endSlot);
+      if (slot > knownSlot) this.#fill(knownSlot, slot, probability);
+      [knownSlot, latest] = [Math.max(knownSlot, slot), probability];
+    };
+    for (let position = start; position < end; position += sampleRate) {
+      const count = Math.min(sampleRate, end - position);
+      connection.send({ position, samples: decode(this.#loudestChannel, position, count) });
+    }
+    connection.end();
+    const error = await connection.closed;
+    if (error) throw error;
+    if (!signal.aborted) this.#fill(knownSlot, endSlot, latest); // The tail comes with none.
+  }
+
+  /** @param {number} firstSlot @param {number} endSlot @param {number} probability */
+  #fill(firstSlot, endSlot, probability) {
+    const slots = this.#probabilities.fill(probability, firstSlot, endSlot);
+    const columnSlots = slots.length / COLUMNS;
+    for (let x = Math.floor(firstSlot / columnSlots); x * columnSlots < endSlot; x++) {
+      const own = slots.subarray(Math.floor(x * columnSlots), Math.ceil((x + 1) * columnSlots));
+      const known = own.filter((value) => !Number.isNaN(value));
+      this.#display.setProbability(x, known.reduce((a, b) => a + b, 0) / known.length);
+    }
   }
 }
 
@@ -150,34 +186,6 @@ export class Review {
  */
 async function fetchSound(api, file, query, label, task) {
   return Sound.open((await api.denoise(file, { ...query, format: "au" }, label, task)).blob);
-}
-
-/**
- * Stream one channel, as fast as it is answered.
- *
- * @param {Connection} connection
- * @param {Sound} sound
- * @param {number} channel
- */
-async function sendWhole(connection, sound, channel) {
-  const { sampleRate, length } = sound;
-  const mostUnanswered = connection.ready.delay_samples + AHEAD_SECONDS * sampleRate;
-  let [isOpen, wake] = [true, () => {}];
-  connection.onaudio = () => wake();
-  connection.closed.then(() => {
-    isOpen = false;
-    wake();
-  });
-  for (let position = 0; position < length && isOpen; position += sampleRate) {
-    const count = Math.min(sampleRate, length - position);
-    const decode = await sound.load(position, position + count);
-    connection.send({ position, samples: decode(channel, position, count) });
-    while (isOpen && connection.unansweredSamples > mostUnanswered) {
-      await new Promise((resolve) => (wake = () => resolve(null)));
-    }
-  }
-  connection.end();
-  return connection.closed;
 }
 
 /**

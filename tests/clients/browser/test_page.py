@@ -167,6 +167,19 @@ def test_the_keyboard_plays_and_switches_what_is_heard(page, server):
     expect(page.locator("#clock")).to_have_text("0:02 / 0:20")
 
 
+def test_the_speech_probability_follows_the_playhead_through_a_long_file(page, server, read_sample):
+    audio = signals.noise(100, 8000) / 10
+    voice = read_sample("clean", 8000)
+    audio[90 * 8000 :][: len(voice)] += voice
+    visit(page, server.port)
+    streamed_before = server.metric("streams_admitted_total")
+    drop(page, "long.wav", wav(audio, 8000))
+    for seconds, percent in [("85", r"^[1-4]?\d%"), ("91", r"^([6-9]\d|100)%")]:
+        page.get_by_label("Position").fill(seconds)
+        expect(page.locator("#probability")).to_have_text(re.compile(percent))
+    assert server.metric("streams_admitted_total") - streamed_before == 2  # Not the middle.
+
+
 def test_the_microphone_is_raw_silent_until_asked_and_recorded(page, server):
     page.add_init_script(SPY)
     visit(page, server.port)
