@@ -25,7 +25,7 @@ class Downmix:
             return block[:, 0]
         mono = block @ self._weights
         self._unreviewed.append(block)
-        if len(self._unreviewed) * len(block) >= REVIEW_SECONDS * self._sample_rate:
+        if sum(map(len, self._unreviewed)) >= REVIEW_SECONDS * self._sample_rate:
             weights = self._review()
             if (weights != self._weights).any():
                 glide = np.linspace(0, 1, len(block), dtype=np.float32)

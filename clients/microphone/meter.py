@@ -25,8 +25,10 @@ class Meter:
         """RMS, against full scale."""
         return 10 * math.log10(max(self._power, 10 ** (LOWEST_DB / 10)))
 
-    def add(self, samples: Floats) -> None:
+    def add(self, samples: Floats) -> float:
+        """Return the mean square of these samples."""
         seconds = len(samples) / self._sample_rate
         power = float(samples.dot(samples)) / len(samples)
         self._power += (power - self._power) * -math.expm1(-seconds / RESPONSE_SECONDS)
         self.silent_seconds = 0.0 if power else self.silent_seconds + seconds
+        return power

@@ -8,10 +8,10 @@ import math
 from collections import deque
 
 WINDOW = 0.25  # Holds a whole cycle of the beat between a server's period and ours.
-MARGIN = 0.001
+MARGIN = 0.002
 MEMORY = 300.0  # For how long a late block is remembered.
 HEADROOM = 1.25  # The next late block may be later than the last.
-RESPONSE = 2.0  # The time constant of the delay.
+RESPONSE = 1.0  # The time constant of the delay.
 DRIFT_RESPONSE = 20.0  # Slow enough not to ring, and not to follow jitter.
 DRIFT_ERROR = 0.004  # A larger error is a disturbance, and says nothing of the clocks.
 LARGEST_TRIM = 0.005  # Nine cents of pitch, which speech does not show.
@@ -49,6 +49,7 @@ class Pacer:
     def edit(self, seconds: float) -> None:
         """Note that silence was inserted, or, if negative, that audio was cut."""
         self._edits += seconds
+        self.speed = 1 + self._drift  # The error that it was correcting has changed.
 
     def shortfall(self, unedited_slack: float) -> float:
         """How far a slack lies below the target."""
@@ -65,13 +66,13 @@ class Pacer:
         first, second, middle, fourth, fifth = self._minima
         # Slack that stays down is lost audio, and a deep dip is a stall. No cushion helps those.
         dip = min(max(first, second), max(fourth, fifth)) - middle
-        if MARGIN < dip <= self._longest_cushion and middle < second and middle <= fourth:
+        if MARGIN / 2 < dip <= self._longest_cushion and middle < second and middle <= fourth:
             self._dips.append((now, dip))
         while self._dips and self._dips[0][0] < now - MEMORY:
             self._dips.popleft()
         # One late block is an accident, which should not cost delay for minutes. Two are a habit.
         habit = sorted([0.0, 0.0, *(depth for _, depth in self._dips)])[-2]
-        self.target = MARGIN + min(HEADROOM * habit, self._longest_cushion)
+        self.target = max(MARGIN, min(HEADROOM * habit + MARGIN / 2, self._longest_cushion))
 
     def _steer(self) -> None:
         error = -self.shortfall(sorted(list(self._minima)[-3:])[1])

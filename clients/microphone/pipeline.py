@@ -5,6 +5,7 @@ capture ─► queue ─► downmix ─► cleaner ─► a playout for each out
 
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from queue import SimpleQueue
 
@@ -13,13 +14,13 @@ import numpy as np
 from voxsieve.clients.microphone.cleaner import OpenCleaner, block_samples, too_slow
 from voxsieve.clients.microphone.downmix import Downmix
 from voxsieve.clients.microphone.meter import Meter
+from voxsieve.clients.microphone.pauses import Pauses
 from voxsieve.clients.microphone.playout import Playout
 from voxsieve.clients.microphone.recorder import Recorder
 from voxsieve.streaming.arrays import Floats
 from voxsieve.streaming.samples import MAX_PEAK
 
-SPEECH_THRESHOLD = 0.3  # Low, since speech taken for a pause may be cut.
-HANGOVER_SECONDS = 0.08  # Covers the closure of a stop consonant.
+CATCH_UP_BLOCKS = 4
 CATCH_UP_SECONDS = 2.0  # A backlog that outlasts this is dropped.
 WARNING_SECONDS = 10.0
 LOAD_RESPONSE_SECONDS = 1.0
@@ -48,20 +49,22 @@ class Pipeline:
 
     Attributes:
         playouts: Where the speech goes. Replace the tuple to change it.
+        may_pass: Asked before each block is cleaned. If not, it is dropped.
         error: What has stopped the thread, if anything has.
     """
 
     def __init__(self, settings: Settings, sample_rate: int, channels: int) -> None:
         self.playouts: tuple[Playout, ...] = ()
+        self.may_pass: Callable[[], bool] = lambda: True
         self.error: Exception | None = None
         self.input_meter, self.output_meter = Meter(sample_rate), Meter(sample_rate)
         self.speech_probability = 0.0
         self._settings = settings
         self._sample_rate = sample_rate
         self._downmix = Downmix(channels, sample_rate)
-        self._blocks: SimpleQueue[Floats | None] = SimpleQueue()
+        self._blocks: SimpleQueue[Floats] = SimpleQueue()
         self._is_closed = False
-        self._pause_samples = 0
+        self._pauses = Pauses()
         self._load = 0.0
         self._overload = (0.0, "")  # Until when it is shown, and its words.
         self._cleaner = settings.open_cleaner(
@@ -90,30 +93,39 @@ class Pipeline:
     def close(self) -> None:
         """Drop what is waiting, which may be from a device that we did not choose."""
         self._is_closed = True
-        self._blocks.put(None)
+        self._blocks.put(np.zeros(0, np.float32))  # Wakes the thread.
         self._thread.join()
         self._cleaner.close()
 
     def _run(self) -> None:
-        block_seconds = self.block_samples / self._sample_rate
         behind_seconds, cpu_seconds = 0.0, time.thread_time()
         try:
-            while (block := self._blocks.get()) is not None and not self._is_closed:
+            while (block := self._next_block()) is not None:
                 started = time.monotonic()
-                self._clean(block)
+                if self.may_pass():
+                    self._clean(block)
                 before, cpu_seconds = cpu_seconds, time.thread_time()
-                self._load += (cpu_seconds - before - self._load * block_seconds) / (
-                    LOAD_RESPONSE_SECONDS
-                )
+                seconds = len(block) / self._sample_rate
+                weight = min(seconds / LOAD_RESPONSE_SECONDS, 1)
+                self._load += weight * ((cpu_seconds - before) / seconds - self._load)
                 # One long wait is a stall, from which the model may well catch up.
                 behind_seconds += min(time.monotonic() - started, CATCH_UP_SECONDS / 4)
-                if self._blocks.empty():
+                if self._blocks.qsize() < CATCH_UP_BLOCKS:
                     behind_seconds = 0.0
                 elif behind_seconds > CATCH_UP_SECONDS:
                     self._drop_backlog()
                     behind_seconds = 0.0
         except Exception as error:
             self.error = error
+
+    def _next_block(self) -> Floats | None:
+        """Blocks that have queued up go together, which costs little more than one."""
+        blocks = [self._blocks.get()]
+        while len(blocks) < CATCH_UP_BLOCKS and not self._blocks.empty():
+            blocks.append(self._blocks.get())
+        if self._is_closed:
+            return None
+        return np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
 
     def _clean(self, block: Floats) -> None:
         flat = block.reshape(-1)
@@ -126,20 +138,16 @@ class Pipeline:
     def _deliver(self, speech: Floats, probability: float) -> None:
         if not len(speech):
             return
-        now = time.monotonic()
         self.speech_probability = probability
-        is_speech = self._pause_samples < HANGOVER_SECONDS * self._sample_rate
-        self._pause_samples += len(speech)
-        if probability > SPEECH_THRESHOLD:
-            is_speech, self._pause_samples = True, 0
+        power = self.output_meter.add(speech)
+        is_speech = self._pauses.is_speech(power, probability, len(speech) / self._sample_rate)
         for playout in self.playouts:
-            playout.write(speech, is_speech, now)
-        self.output_meter.add(speech)
+            playout.write(speech, is_speech, time.monotonic())
         if self._settings.recorder:
             self._settings.recorder.write(speech, self._sample_rate)
 
     def _drop_backlog(self) -> None:
-        while self._blocks.qsize() > 1:  # The last may be the sign to stop.
+        while self._blocks.qsize() > 1:  # The last may be the one that `close` wakes us with.
             self._blocks.get()
         words = "this machine is too busy to keep up. Close some programs, or raise --block-ms."
         if self._load > HEAVY_LOAD:

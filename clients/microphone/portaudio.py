@@ -51,7 +51,7 @@ class Port:
         self.sample_rate = sample_rate
         self.blocks = self.glitches = 0
         self.latency_seconds = 0.0
-        self._block_samples = block_samples
+        self.block_samples = block_samples
         self._stream: Any = None
 
     @property
@@ -66,7 +66,7 @@ class Port:
         try:
             self._stream = kind(
                 samplerate=self.sample_rate,
-                blocksize=self._block_samples,
+                blocksize=self.block_samples,
                 device=index,
                 channels=self.device.channels,
                 dtype="float32",
@@ -95,7 +95,11 @@ class Port:
 
 
 class InputPort(Port):
-    """Gives each `(samples, channels)` block to `capture`."""
+    """Gives each `(samples, channels)` block to `capture`.
+
+    Attributes:
+        is_in_place: Whether the blocks so far have all come from `device`. One thread may ask.
+    """
 
     def __init__(
         self,
@@ -106,6 +110,7 @@ class InputPort(Port):
     ) -> None:
         super().__init__(device, sample_rate, block_samples)
         self._capture = capture
+        self.is_in_place: Callable[[], bool] = lambda: True
 
     def _exchange(self, block: Floats) -> None:
         self._capture(block.copy())

@@ -13,7 +13,6 @@ NAME = re.compile(r"(voxsieve_\w+)_relay")
 
 def make_relay(link: ServerLink, output: str) -> str:
     """Return the name of a sink that leads to `output`, or nowhere."""
-    remove_relays(link)
     name = f"{link.name}_relay"
     link.load(
         "module-combine-sink",
@@ -23,9 +22,13 @@ def make_relay(link: ServerLink, output: str) -> str:
     return name
 
 
-def remove_relays(link: ServerLink) -> None:
-    """Remove ours, and any that a crash has left."""
-    others = set(link.clients()) - {link.name}
+def remove_relay(link: ServerLink, name: str) -> None:
+    link.unload(f"sink_name={name}")
+
+
+def remove_abandoned_relays(link: ServerLink) -> None:
+    """A crash leaves one behind."""
+    owners = link.clients()
     for sink in link.listing().sinks:
-        if (match := NAME.fullmatch(sink.name)) and match[1] not in others:
-            link.unload(f"sink_name={sink.name}")
+        if (match := NAME.fullmatch(sink.name)) and match[1] not in owners:
+            remove_relay(link, sink.name)

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import pulsectl
 
 CONNECT_SECONDS = 2.0
+EVENTS = ("server", "source", "sink", "source_output", "sink_input")
+TAG = "voxsieve.port"  # The property by which we know our streams.
 
 
 class Listing(NamedTuple):
@@ -40,8 +42,9 @@ class ServerLink:
         name: Ours among the server's clients. What we load carries it, to show who owns it.
     """
 
-    def __init__(self, prefix: str) -> None:
+    def __init__(self, prefix: str, events: tuple[str, ...] = EVENTS) -> None:
         self.name = f"{prefix}_{os.urandom(4).hex()}"
+        self._events = events
         self._pulse: Any = None
         self._listing: Listing | None = None
         self._changed = False
@@ -59,6 +62,19 @@ class ServerLink:
                     pulse.sink_input_list(),
                 )
         return self._listing
+
+    def has_news(self) -> bool:
+        """Whether a change has been reported since the last call. It does not wait."""
+        with self._connected() as pulse:
+            # `event_listen` cannot tell when it has read everything, and waits forever for 0 s.
+            while pulsectl._pulsectl.pa.mainloop_iterate(pulse._loop, 0, pulse._ret):
+                pass
+        has_news, self._changed = self._changed, False
+        return has_news
+
+    def recorders(self) -> list[Any]:
+        with self._connected() as pulse:
+            return list(pulse.source_output_list())
 
     def clients(self) -> list[str]:
         with self._connected() as pulse:
@@ -108,9 +124,7 @@ class ServerLink:
                 self._pulse = pulsectl.Pulse(self.name, connect=False)
                 self._pulse.connect(timeout=CONNECT_SECONDS)
                 self._pulse.event_callback_set(self._on_event)
-                self._pulse.event_mask_set(
-                    "server", "source", "sink", "source_output", "sink_input"
-                )
+                self._pulse.event_mask_set(*self._events)
             yield self._pulse
         except Exception as error:
             # pulsectl raises errors of several unrelated types when a call is cut off.

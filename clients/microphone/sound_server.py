@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import numpy as np
+
 from voxsieve.clients.microphone import relay, virtual
 from voxsieve.clients.microphone.devices import Device, Direction
-from voxsieve.clients.microphone.portaudio import Port, list_afresh
-from voxsieve.clients.microphone.server_link import ServerLink
+from voxsieve.clients.microphone.portaudio import Floats, InputPort, OutputPort, Port, list_afresh
+from voxsieve.clients.microphone.sentry import Sentry
+from voxsieve.clients.microphone.server_link import TAG, ServerLink
 from voxsieve.clients.terminal import printable
 from voxsieve.streaming.errors import InputError
 
 HARDWARE_FLAG = 0x4  # PA_SINK_HARDWARE and PA_SOURCE_HARDWARE.
 NOT_LINKED = 0xFFFFFFFF  # PA_INVALID_INDEX, which PipeWire gives while it sets a stream up.
-TAG = "voxsieve.port"
 VARIABLES = {"input": "PULSE_SOURCE", "output": "PULSE_SINK"}
 
 
@@ -28,6 +30,7 @@ class SoundServer:
         self._virtual = virtual.VirtualMicrophone(self._link)
         self._pulse_index: int | None = None
         self._targets: dict[Port, str] = {}
+        self._sentries: dict[Port, Sentry] = {}
 
     def scan(self) -> list[Device]:
         listing = self._link.listing()
@@ -50,18 +53,18 @@ class SoundServer:
         return self._virtual.has_listener()
 
     def open(self, port: Port) -> None:
-        index, device = self._find_pulse(), port.device
-        target = device.key
-        is_pipewire = "PipeWire" in self._link.listing().server.server_name
-        if device.direction == "output" and not device.is_virtual and not is_pipewire:
-            target = relay.make_relay(self._link, target)
-        self._targets[port] = target
-        # PipeWire ends a stream with `dont-reconnect`, where it would otherwise move it.
-        properties = f"application.name=voxsieve node.dont-reconnect=true {TAG}={self._tag(port)}"
-        with _environment({VARIABLES[device.direction]: target, "PULSE_PROP_OVERRIDE": properties}):
-            port.open(index)
+        listing = self._link.listing()
+        if "PipeWire" in listing.server.server_name or port.device.key == virtual.FEED:
+            self._open_on(port, port.device.key)
+        elif isinstance(port, InputPort):
+            relay.remove_abandoned_relays(self._link)
+            self._open_guarded(port, listing.find(port.device.key))
+        else:
+            self._open_relayed(port)
 
     def has_strayed(self, port: Port) -> bool:
+        if port in self._sentries and self._sentries[port].has_seen_a_move:
+            return True
         listing, tag = self._link.listing(), self._tag(port)
         places = [s.source for s in listing.recorders if s.proplist.get(TAG) == tag]
         places += [s.sink for s in listing.players if s.proplist.get(TAG) == tag]
@@ -70,9 +73,11 @@ class SoundServer:
 
     def release(self, port: Port) -> None:
         port.close()
-        if relay.NAME.fullmatch(self._targets.pop(port, "")):
+        if port in self._sentries:
+            self._sentries.pop(port).close()
+        if relay.NAME.fullmatch(target := self._targets.pop(port, "")):
             with suppress(OSError):  # A server that has gone has taken the relay with it.
-                relay.remove_relays(self._link)
+                relay.remove_relay(self._link, target)
 
     def wait(self, seconds: float) -> None:
         try:
@@ -85,6 +90,31 @@ class SoundServer:
         with suppress(OSError):
             self._virtual.remove()
         self._link.close()
+
+    def _open_guarded(self, port: InputPort, source: Any) -> None:
+        if not source:
+            raise InputError(f"{port.device.name} is gone.")
+        self._sentries[port] = Sentry(self._tag(port), source.index)
+        port.is_in_place = self._sentries[port].is_in_place
+        self._open_on(port, source.name)
+
+    def _open_relayed(self, port: Port) -> None:
+        # An idle output works up to 2 s ahead, and a relay made then would stay that late. A
+        # stream of silence brings it down to our block first.
+        primer = OutputPort(port.device, port.sample_rate, port.block_samples, _silence)
+        try:
+            self._open_on(primer, port.device.key)
+            self._open_on(port, relay.make_relay(self._link, port.device.key))
+        finally:
+            self.release(primer)
+
+    def _open_on(self, port: Port, target: str) -> None:
+        index, variable = self._find_pulse(), VARIABLES[port.device.direction]
+        self._targets[port] = target
+        # PipeWire ends a stream with `dont-reconnect`, where it would otherwise move it.
+        properties = f"application.name=voxsieve node.dont-reconnect=true {TAG}={self._tag(port)}"
+        with _environment({variable: target, "PULSE_PROP_OVERRIDE": properties}):
+            port.open(index)
 
     def _describe(self, number: int, direction: Direction, info: Any) -> Device:
         listing = self._link.listing()
@@ -117,6 +147,10 @@ class SoundServer:
 
     def _tag(self, port: Port) -> str:
         return f"{self._link.name}_{id(port)}"
+
+
+def _silence(count: int) -> Floats:
+    return np.zeros(count, np.float32)
 
 
 def _is_internal(sink_name: str) -> bool:

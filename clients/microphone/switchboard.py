@@ -91,8 +91,8 @@ class Switchboard:
             self._close_output(output)
         if self._input:
             (port, pipeline), self._input = self._input, None
-            self._release(port)
             pipeline.close()
+            self._release(port)
 
     @property
     def _is_recording(self) -> bool:
@@ -165,6 +165,7 @@ class Switchboard:
         rate = self.rate_of(device)
         pipeline = Pipeline(self._settings, rate, device.channels)
         port = InputPort(device, rate, pipeline.block_samples, pipeline.capture)
+        pipeline.may_pass = lambda: port.is_in_place()
         self._input = port, pipeline
         try:
             self._system.open(port)
