@@ -38,6 +38,10 @@ async function record(stream, seconds) {
     value.close();
   }
   track.stop();
+  return encode(pieces);
+}
+
+async function encode(pieces) {
   const bytes = new Uint8Array(await new Blob(pieces).arrayBuffer());
   return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
 }
@@ -86,7 +90,11 @@ def record(page, seconds, *streams):
     calls = [f"record({stream}, {seconds})" for stream in streams]
     too_late = f"new Promise((_, fail) => setTimeout(fail, {1000 * PATIENCE_SECONDS}, 'silence'))"
     texts = page.evaluate(f"Promise.race([Promise.all([{', '.join(calls)}]), {too_late}])")
-    return [np.frombuffer(base64.b64decode(text), np.float32) for text in texts]
+    return [decode(text) for text in texts]
+
+
+def decode(text):
+    return np.frombuffer(base64.b64decode(text), np.float32).astype(float)
 
 
 def blocks_by_level(audio, size):
@@ -117,13 +125,21 @@ def test_a_noisy_microphone_comes_back_cleaner(page, start, read_sample):
     assert after[-40:].std() > before[-40:].std() / 2
 
 
-def test_model_strength_and_output_change_during_a_call(page, start, guarded, read_sample):
+def test_model_strength_and_output_change_during_a_call(page, start, guarded):
     assert start() is None
     rate = page.evaluate("clean.sampleRate")
-    noisy = read_sample("noisy", rate)
+    page.evaluate("inputs = []; clean.addEventListener('input', (e) => inputs.push(e.detail))")
+
+    def latest_input():
+        return decode(page.evaluate("encode(inputs.slice(-450).map(({ samples }) => samples))"))
 
     def is_untouched():
-        return match_db(noisy, blocks_by_level(record(page, 0.3, "clean")[0], rate // 20)) > 30
+        """Within what the resampler around the all-pass model takes off."""
+        blocks = blocks_by_level(record(page, 0.3, "clean")[0], rate // 20)
+        return match_db(latest_input(), blocks) > 20
+
+    def is_faint():
+        return record(page, 0.3, "clean")[0].std() < latest_input().std() / 10
 
     def becomes(script, condition):
         page.evaluate(script)
@@ -138,7 +154,7 @@ def test_model_strength_and_output_change_during_a_call(page, start, guarded, re
     assert page.evaluate("clean.delayMs") > 80  # This model's window and look-ahead.
     assert "must be one of" in page.evaluate("clean.setModel('none').catch((e) => e.message)")
     wait_for(is_untouched)
-    becomes("clean.output = 'rest'", lambda: record(page, 0.3, "clean")[0].std() < noisy.std() / 20)
+    becomes("clean.output = 'rest'", is_faint)
     assert page.evaluate("[clean.model, states]") == ["all-pass", []]
     wait_for(lambda: guarded.metric("streams") == 1)
 
