@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-import pulsectl
+import pulsectl  # type: ignore[import-untyped]
 
-CONNECT_SECONDS = 2.0
+APPEAR_SECONDS = 2.0
 EVENTS = ("server", "source", "sink", "source_output", "sink_input")
 TAG = "voxsieve.port"  # The property by which we know our streams.
 
@@ -100,7 +100,7 @@ class ServerLink:
 
     def await_device(self, name: str) -> None:
         """PipeWire lists a device a little after its module has loaded."""
-        deadline = time.monotonic() + CONNECT_SECONDS
+        deadline = time.monotonic() + APPEAR_SECONDS
         while not self.listing().find(name):
             if (left := deadline - time.monotonic()) <= 0:
                 raise OSError(f"the sound server did not make {name}. Is WirePlumber running?")
@@ -122,7 +122,7 @@ class ServerLink:
         try:
             if self._pulse is None:
                 self._pulse = pulsectl.Pulse(self.name, connect=False)
-                self._pulse.connect(timeout=CONNECT_SECONDS)
+                self._pulse.connect()  # Given a timeout, pulsectl always waits all of it.
                 self._pulse.event_callback_set(self._on_event)
                 self._pulse.event_mask_set(*self._events)
             yield self._pulse
