@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -14,12 +15,12 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from voxsieve.server import denoise_route, page
+from voxsieve.server import denoise_route, openapi, page
 from voxsieve.server.catalog import NARROW_RATE
 from voxsieve.server.refusals import Cause, Refusal
 from voxsieve.server.service import Service
 
-OPEN_PATHS = {"/healthz", "/readyz", *page.OPEN_PATHS}
+OPEN_PATHS = {"/healthz", "/readyz", "/docs", "/openapi.json", *page.OPEN_PATHS}
 LINGER_SECONDS = 1
 
 router = APIRouter()
@@ -39,6 +40,7 @@ def create_app(service: Service) -> FastAPI:
     app.include_router(router)
     app.include_router(denoise_route.router)
     app.include_router(page.router)
+    app.openapi = partial(openapi.describe, app, OPEN_PATHS)  # type: ignore[method-assign]
     app.add_middleware(_Guard)
     app.add_middleware(
         CORSMiddleware,

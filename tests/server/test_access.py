@@ -29,11 +29,11 @@ def test_a_stream_needs_the_token_in_a_header_or_a_subprotocol(start_server):
     heard.assert_refused(1008, "wrong")
 
 
-def test_only_the_probes_need_no_token(start_server):
+def test_only_the_probes_and_docs_need_no_token(start_server):
     http, wrong = start_server(token=TOKEN).http, {"Authorization": b"Bearer \xe9"}
     for path in ("/healthz", "/readyz"):
         assert http.get(path, headers=wrong).status_code == 200
-    for path in ("/metrics", "/v1/models", "/docs", "/openapi.json"):
+    for path in ("/metrics", "/v1/models", "/page.json"):
         assert http.get(path).status_code == 200
         assert http.get(path, headers=wrong).status_code == 401
     refused = http.post("/v1/denoise", content=b"audio", headers=wrong)

@@ -188,7 +188,11 @@ def test_models_are_listed_by_name_and_never_by_path(server, look_ahead_model_pa
 
 
 def test_openapi_describes_the_routes_and_others_get_a_json_cause(server):
-    paths = server.http.get("/openapi.json").json()["paths"]
+    document = server.http.get("/openapi.json").json()
+    paths, error = document["paths"], document["components"]["schemas"]["Error"]
+    assert set(server.http.get("/v2").json()) == set(error["properties"])
+    assert "security" in paths["/v1/denoise"]["post"]
+    assert "security" not in paths["/readyz"]["get"]
     assert set(paths) == {"/healthz", "/readyz", "/metrics", "/v1/models", "/v1/denoise"}
     assert server.http.get("/v1/denoise").json()["cause"] == "bad_method"
     assert server.http.get("/v2").json()["cause"] == "not_found"
