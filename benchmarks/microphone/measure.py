@@ -123,7 +123,9 @@ def dropouts(desktop, arguments):
         silent = np.abs(tap.between(start, start + seconds)) < 1e-4
         starts, ends = np.flatnonzero(np.diff(silent, prepend=False, append=False)).reshape(-1, 2).T
         gaps = starts[ends - starts >= SHORTEST_GAP_SAMPLES] / RATE
-        late = delay_ms(taps["room"], tap, start + seconds - 1)
+        # Short windows, since a trimmed speed smears the correlation of noise.
+        ends = start + seconds - np.arange(1, 10)
+        late = np.median([delay_ms(taps["room"], tap, end, 0.05) for end in ends])
         print(f"{name}: {len(gaps)} gaps, at {gaps.round(1)} s. Delay at the end: {late:.1f} ms")
 
 

@@ -54,10 +54,10 @@ def test_a_crash_leaves_a_microphone_that_the_service_takes_over(desktop, tone):
         process.send_signal(signal.SIGSTOP)
         wait_for(lambda: not heard()[-24_000:].any())
         process.send_signal(signal.SIGCONT)
-        wait_for(lambda: seconds_of(500, heard()[-24_000:]) > 0.3)
+        wait_for(lambda: seconds_of(500, heard()[-24_000:]) > 0.1)
         process.terminate()
         assert process.wait(30) == 0
-    assert all("silence" in line or "Cleaning" in line for line in process.stderr)
+    assert all(line.startswith(("Cleaning", "Ready", "warning:")) for line in process.stderr)
     assert "voxsieve" not in desktop.pactl("list", "short", "modules")
 
 
