@@ -178,7 +178,6 @@ function stopSpeaking() {
 
 /** @param {File} file */
 function open(file) {
-  if (source instanceof Live) closeSource("");
   return run(
     async (task) => {
       if (source instanceof Review) source.player.pause();

@@ -307,3 +307,17 @@ def test_it_fits_a_phone_in_light_and_dark(page, server):
         colour = page.evaluate("getComputedStyle(document.body).backgroundColor")
         assert (int(re.search(r"\d+", colour)[0]) > 128) == is_light
         assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+
+@pytest.mark.usefixtures("allow_failed_requests")
+def test_a_bad_file_does_not_cost_what_has_been_said(page, server):
+    page.add_init_script(SPY)
+    visit(page, server.port)
+    page.get_by_role("button", name="Speak").click()
+    wait_for_state(page, "live")
+    drop(page, "notes.txt", b"words " * 100)
+    expect(page.get_by_role("alert")).to_contain_text("is not an audio or video file")
+    assert page.evaluate("microphone.active")
+    drop(page, "good.wav", wav(signals.noisy(0.1, 16_000), 16_000))
+    expect(page.locator("#title")).to_have_text("good.wav")
+    assert not page.evaluate("microphone.active")
