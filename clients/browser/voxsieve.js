@@ -29,7 +29,11 @@ const CHUNK_SECONDS = 0.01;
 const BACKLOG_SECONDS = 1; // Sending more audio that is already late only delays the recovery.
 const FIRST_RETRY_MS = 200;
 const LONGEST_RETRY_MS = 2000;
-const PASSING_CAUSES = ["unreachable", "silent", "dropped", "restarting", "draining", "full"];
+const LONGEST_TIMER_MS = 2 ** 31 - 1; // A longer timer, or an endless one, fires at once.
+const PASSING_CAUSES = [
+  ...["unreachable", "silent", "dropped"],
+  ...["restarting", "draining", "full", "idle", "not_reading"], // The server's.
+];
 const UNLIMITED_DB = 1000; // JSON has no infinity.
 const PROCESSOR_NAME = "voxsieve";
 
@@ -134,7 +138,8 @@ export class CleanStream extends BaseStream {
   /** @type {Output} */
   #output = "speech";
   #gains = gainsFor("speech");
-  #connecting = new AbortController();
+  #changingModel = new AbortController();
+  #reconnecting = new AbortController();
 
   /**
    * Made by `denoise`.
@@ -197,14 +202,12 @@ export class CleanStream extends BaseStream {
    */
   async setModel(model) {
     if (this.state === "closed") throw new VoxsieveError("closed", "The stream is closed.");
-    this.#connecting.abort();
-    const { signal } = (this.#connecting = new AbortController());
+    this.#changingModel.abort();
+    const { signal } = (this.#changingModel = new AbortController());
     try {
       await this.#connect(model, signal);
     } catch (error) {
-      if (signal.aborted) return;
-      if (this.state === "reconnecting") this.#reconnect();
-      throw error;
+      if (!signal.aborted) throw error;
     }
   }
 
@@ -223,6 +226,7 @@ export class CleanStream extends BaseStream {
     const connection = await Connection.open(this.sampleRate, { ...this.#settings, model }, signal);
     const { maxReductionDb } = this.#settings; // It may have changed in the meantime.
     if (maxReductionDb !== undefined) connection.configure(maxReductionDb);
+    this.#reconnecting.abort(); // An attempt under way would bring the old model back.
     this.#connection.end();
     this.#adopt(connection);
     this.#setState("live", null);
@@ -268,21 +272,20 @@ export class CleanStream extends BaseStream {
   #onFailure(error) {
     if (!PASSING_CAUSES.includes(error.code)) return this.#shutDown(error);
     this.speechProbability = 0;
+    this.#reconnect(); // First, since a listener may close the stream, which must stop this.
     this.#setState("reconnecting", error);
-    this.#reconnect();
   }
 
   /** Goes on until it succeeds, is replaced by `setModel`, or the watchdog closes the stream. */
   async #reconnect() {
-    const { signal } = this.#connecting;
+    const { signal } = (this.#reconnecting = new AbortController());
     for (let pauseMs = FIRST_RETRY_MS; ; pauseMs = Math.min(2 * pauseMs, LONGEST_RETRY_MS)) {
       // At random, so that a restarted server does not get all its callers at once.
       await new Promise((resolve) => setTimeout(resolve, pauseMs * (0.5 + Math.random() / 2)));
-      if (signal.aborted || this.state !== "reconnecting") return;
       try {
         return await this.#connect(this.model, signal);
       } catch (error) {
-        if (signal.aborted || this.state !== "reconnecting") return;
+        if (signal.aborted) return;
         this.error = /** @type {VoxsieveError} */ (error);
         if (!PASSING_CAUSES.includes(this.error.code)) return this.#shutDown(this.error);
       }
@@ -309,7 +312,8 @@ export class CleanStream extends BaseStream {
   #shutDown(error) {
     if (this.state === "closed") return;
     clearInterval(this.#watchdog);
-    this.#connecting.abort();
+    this.#changingModel.abort();
+    this.#reconnecting.abort();
     this.#connection.close();
     this.#node.port.onmessage = null;
     this.#source.disconnect();
@@ -646,7 +650,8 @@ async function startAudio(context, patienceSeconds) {
   const message = "The browser does not let this page start audio. Start it from a click.";
   await new Promise((resolve, reject) => {
     resumed.then(resolve, reject);
-    setTimeout(reject, 1000 * patienceSeconds, new VoxsieveError("suspended", message));
+    const patienceMs = Math.min(1000 * patienceSeconds, LONGEST_TIMER_MS);
+    setTimeout(reject, patienceMs, new VoxsieveError("suspended", message));
   });
 }
 

@@ -253,3 +253,42 @@ def test_a_bad_start_is_refused_with_its_cause(page, start, site, relay):
             assert (refused_code, words in message) == (code, True), message
     page.evaluate("window.microphone = new MediaStream()")
     assert start()[0] == "no_audio"
+
+
+def test_it_can_be_told_never_to_give_up(page, start):
+    page.evaluate("""() => {
+      const { resume } = AudioContext.prototype;
+      AudioContext.prototype.resume = async function () {
+        await new Promise((resolve) => setTimeout(resolve, 1500)); // As a headset that wakes up.
+        return resume.call(this);
+      };
+    }""")
+    assert start(giveUpSeconds=float("inf")) is None
+
+
+def test_a_reconnection_does_not_undo_a_change_of_model(page, start, guarded):
+    page.evaluate("""() => {
+      window.sockets = [];
+      window.WebSocket = new Proxy(WebSocket, {
+        construct: (Base, given) => sockets[sockets.push(new Base(...given)) - 1],
+      });
+    }""")
+    assert start() is None
+    script = """async (server) => {
+      const { Connection } = await import(`${server}/static/voxsieve.js`);
+      const { open } = Connection;
+      const { promise: isRetrying, resolve: retry } = Promise.withResolvers();
+      let change, retried;
+      Connection.open = (...given) => {
+        if (given[1].model === "all-pass") return isRetrying.then(() => open(...given));
+        retry();
+        return (retried = change.then(() => open(...given)));
+      };
+      change = clean.setModel("all-pass");
+      sockets[0].close();
+      await change;
+      await retried.catch(() => {});
+      await new Promise((resolve) => setTimeout(resolve));
+      return [clean.model, clean.state];
+    }"""
+    assert page.evaluate(script, f"http://127.0.0.1:{guarded.port}") == ["all-pass", "live"]
