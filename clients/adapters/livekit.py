@@ -57,7 +57,12 @@ class VoxsieveProcessor(FrameProcessor[AudioFrame]):
         if not self._talkers.enabled:  # An agent does not ask, for audio from before it connected.
             return frame
         rate, channels = frame.sample_rate, frame.num_channels
-        speech = self._talkers.process(_caller(), frame.data, rate, channels)
+        caller = _caller()
+        if caller and caller not in self._talkers:
+            # LiveKit calls `_close` from another task, so only this tells whose stream has ended.
+            caller.remove_done_callback(self._talkers.forget)
+            caller.add_done_callback(self._talkers.forget)
+        speech = self._talkers.process(caller, frame.data, rate, channels)
         # An agent's gain control goes on to change the samples in place.
         cleaned = AudioFrame(bytearray(speech), rate, channels, frame.samples_per_channel)
         cleaned.userdata.update(frame.userdata)

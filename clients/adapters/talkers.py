@@ -52,6 +52,9 @@ class Talkers:
         latest = next(reversed(self._streams.values()), None)
         return latest[1].speech_probability if latest else 0.0
 
+    def __contains__(self, talker: Hashable) -> bool:
+        return talker in self._streams
+
     def warm_up(self, sample_rate: int, channels: int) -> None:
         """Load the engine's compiled loops, which would otherwise hold up the first frames."""
         spare = self._model.stream(sample_rate)

@@ -63,6 +63,18 @@ def test_participants_who_share_a_processor_are_kept_apart_even_as_one_leaves(mo
     assert asyncio.run(main()) == expected
 
 
+def test_a_participant_who_has_left_no_longer_seems_to_speak(pcm):
+    processor = VoxsieveProcessor()
+
+    async def main():
+        async with participant(processor, 16_000) as say:
+            await say(pcm(16_000))
+            assert processor.speech_probability > 0
+        assert processor.speech_probability == 0
+
+    asyncio.run(main())
+
+
 def test_disabled_it_passes_audio_and_then_plays_nothing_stale(model, pcm):
     processor, audio = VoxsieveProcessor(), pcm(16_000)
 
