@@ -36,6 +36,9 @@ class ChunkReader:
         self._left_over = left_over
         return chunk
 
+    def reset(self) -> None:
+        self._left_over = b""
+
     def check_whole(self) -> None:
         if self._left_over:
             raise InputError(

@@ -1,9 +1,11 @@
 """Where a server is, how to get in, and how long to wait for it."""
 
 import ipaddress
+import math
 import os
 import re
 from dataclasses import asdict
+from numbers import Real
 from ssl import SSLContext, create_default_context
 from urllib.parse import urlencode, urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -42,10 +44,9 @@ class Endpoint:
         token = (os.environ.get("VOXSIEVE_TOKEN", "") if token is None else token).strip()
         if not re.fullmatch(r"[!-~]*", token):
             raise InputError("the token may hold only visible ASCII characters, and no spaces.")
-        if not retry_seconds >= 0:
-            raise InputError(f"the time to retry must be 0 or more seconds, not {retry_seconds}.")
-        if not timeout_seconds > 0:
-            raise InputError(f"the timeout must be more than 0 seconds, not {timeout_seconds}.")
+        if not _as_number(retry_seconds) >= 0:
+            raise InputError(f"the time to retry must be 0 or more seconds, not {retry_seconds!r}.")
+        check_limit("timeout_seconds", timeout_seconds)
         is_secure = self._stream_url.startswith("wss:")
         if ssl and not is_secure:
             raise InputError(f"ssl is given, but {server} is neither https:// nor wss://.")
@@ -71,6 +72,16 @@ class Endpoint:
         return has_proxy and not _is_loopback(parts.hostname or "")
 
 
+def check_limit(name: str, seconds: object) -> None:
+    if not _as_number(seconds) > 0:
+        raise InputError(f"{name} must be more than 0, or math.inf for no limit, not {seconds!r}.")
+
+
+def _as_number(value: object) -> float:
+    """NaN, which fails every comparison, stands for what is no number."""
+    return float(value) if isinstance(value, Real) else math.nan
+
+
 def _is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -78,7 +89,8 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _stream_url(server: str) -> str:
+def _stream_url(server: object) -> str:
+    server = str(server)  # None, from a variable that is not set, is refused like any other.
     if re.search(r"[@?#]", server):  # The URL is not shown, since it may hold a secret.
         raise InputError(
             "the server's URL must have no user name, query or fragment. "

@@ -186,7 +186,7 @@ def _explain(error: Exception, conversation: Conversation) -> ServerError:
                 hint = "" if endpoint.ssl else ". If it needs TLS, use https://"
                 return conversation.stranger(reason + hint)
         case ssl.SSLError():
-            reason = f"TLS failed ({error.reason}). If it has no TLS, use http://"
+            reason = f"TLS failed ({error.reason}). If it has no TLS, use http:// in its URL"
         case socket.gaierror():
             reason = "its name was not found"
         case TimeoutError():

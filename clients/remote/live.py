@@ -15,7 +15,7 @@ from voxsieve.clients.remote.chunks import (
     warm_up,
 )
 from voxsieve.clients.remote.conversation import LiveConversation
-from voxsieve.clients.remote.endpoint import Endpoint
+from voxsieve.clients.remote.endpoint import Endpoint, check_limit
 from voxsieve.clients.remote.link import Link
 from voxsieve.server.protocol import StreamOptions
 from voxsieve.streaming.encodings import ENCODINGS
@@ -58,8 +58,7 @@ class AsyncLiveStream:
         max_reduction_db: float | None,
         max_delay_seconds: float,
     ) -> None:
-        if not max_delay_seconds > 0:
-            raise InputError(f"max_delay_seconds must be more than 0, not {max_delay_seconds}.")
+        check_limit("max_delay_seconds", max_delay_seconds)
         self._reader = ChunkReader(encoding)
         options = StreamOptions(
             checked_rate(sample_rate),
@@ -70,6 +69,7 @@ class AsyncLiveStream:
         )
         self._conversation = LiveConversation(endpoint, options, max_delay_seconds)
         self._link: Link | None = None
+        self._is_closed = False
 
     async def __aenter__(self) -> Self:
         if self._link:
@@ -145,7 +145,7 @@ class AsyncLiveStream:
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 await link.until(lambda: conversation.has_output or conversation.is_finished)
-        if not conversation.has_output:
+        if self._is_closed or not conversation.has_output:
             return None
         start, gap_samples, data = conversation.fetch()
         return Output(data, conversation.options.encoding, start, gap_samples)
@@ -156,7 +156,7 @@ class AsyncLiveStream:
 
     async def close(self) -> None:
         """Hang up now. To get the last of the output, call `end` and iterate first."""
-        self._conversation.is_finished = True
+        self._is_closed = self._conversation.is_finished = True
         if self._link:
             await self._link.close()
 

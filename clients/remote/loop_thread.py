@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import weakref
 from collections.abc import Callable, Coroutine
 from concurrent.futures import CancelledError
 from typing import Any, TypeVar
@@ -17,19 +18,23 @@ class Closed(InputError):
 
 
 class LoopThread:
-    """Any thread may `call` it, and any may `close` it."""
+    """Any thread may `call` it, and any may `close` it. It also stops once it is forgotten."""
 
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
-        self._stopping = asyncio.Event()
         self._lock = threading.Lock()
-        self._is_closed = False
-        self._thread = threading.Thread(target=self._run, name="voxsieve-client", daemon=True)
+        stopping = asyncio.Event()
+        # A stream that nobody closes would answer pings, and so keep its place on the server.
+        self._stop = weakref.finalize(self, self._loop.call_soon_threadsafe, stopping.set)
+        self._stop.atexit = False
+        self._thread = threading.Thread(
+            target=_run, args=(self._loop, stopping), name="voxsieve-client", daemon=True
+        )
         self._thread.start()
 
     def call(self, work: Callable[..., Coroutine[Any, Any, _Result]], *arguments: Any) -> _Result:
         with self._lock:  # Work that came after the stop would never be answered.
-            if self._is_closed:
+            if not self._stop.alive:
                 raise Closed
             future = asyncio.run_coroutine_threadsafe(work(*arguments), self._loop)
         try:
@@ -42,11 +47,10 @@ class LoopThread:
     def close(self) -> None:
         """Cancel every task, and wait for them to hang up."""
         with self._lock:
-            if not self._is_closed:
-                self._is_closed = True
-                self._loop.call_soon_threadsafe(self._stopping.set)
+            self._stop()
         self._thread.join()
 
-    def _run(self) -> None:
-        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
-            runner.run(self._stopping.wait())
+
+def _run(loop: asyncio.AbstractEventLoop, stopping: asyncio.Event) -> None:
+    with asyncio.Runner(loop_factory=lambda: loop) as runner:
+        runner.run(stopping.wait())

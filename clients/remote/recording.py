@@ -66,7 +66,8 @@ class AsyncRecording:
             await warm_up()
         audio = self._reader.read(chunk)
         self._admit(audio)
-        self._gives_bytes = isinstance(chunk, Raw)
+        if len(audio) or not self._channels:  # An empty chunk fits any recording, and changes none.
+            self._gives_bytes = isinstance(chunk, Raw)
         if not len(audio):
             return self._collect()
         self._unanswered.append(audio.copy())
@@ -96,6 +97,7 @@ class AsyncRecording:
         """Hang up, and forget what has not come back."""
         channels, self._channels = self._channels, {}
         self._unanswered.clear()
+        self._reader.reset()
         self.resumptions += sum(channel.resumptions for channel in channels)
         await asyncio.gather(*(link.close() for link in channels.values()))
 

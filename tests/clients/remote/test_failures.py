@@ -165,3 +165,9 @@ def test_tls_checks_the_certificate(server, start_relay, tmp_path, monkeypatch):
     assert "use https://" in failure(voxsieve.Client(url.replace("https", "http")))[1]
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
     assert len(voxsieve.Client(url).denoise(AUDIO, 8000)) == len(AUDIO)
+
+
+@pytest.mark.parametrize("name", ["server", "retry_seconds", "timeout_seconds"])
+def test_none_is_refused_in_words(name):
+    with pytest.raises(voxsieve.InputError, match="None"):
+        voxsieve.Client(**{"server": "http://a.invalid", name: None})

@@ -132,3 +132,12 @@ def test_bad_audio_is_refused_and_the_stream_goes_on(server, client_of, talk):
         stream.send(b"\4")
         stream.end()
         assert len(joined(stream)) == 2
+
+
+def test_nothing_comes_after_a_close(server, client_of, talk):
+    async def main():
+        async with client_of(server.port, voxsieve.AsyncClient).live(RATE) as stream:
+            await stream.send(talk[:100])
+        return [output async for output in stream]
+
+    assert asyncio.run(main()) == []

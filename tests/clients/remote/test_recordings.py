@@ -139,6 +139,30 @@ def test_leaving_early_frees_the_threads_and_the_server(server, client_of, talk)
         recording.process(talk)
 
 
+def test_streams_that_nobody_closes_give_up_their_places(server, client_of, talk):
+    client = client_of(server.port)
+    stream, recording = client.live(RATE), client.recording(RATE)
+    recording.process(talk[:800])
+    wait_for(lambda: server.metric("streams") == 2)
+    del stream, recording
+    wait_for(lambda: server.metric("streams") == 0)
+    wait_for(lambda: "voxsieve-client" not in {thread.name for thread in threading.enumerate()})
+
+
+def test_neither_a_closed_recording_nor_an_empty_chunk_leaves_a_trace(server, client_of, talk):
+    audio = talk[:4000] / np.float32(32768)
+
+    async def main():
+        recording = client_of(server.port, voxsieve.AsyncClient).recording(RATE)
+        async with recording:
+            await recording.process(b"odd")
+        async with recording:
+            pairs = [await recording.process(chunk) for chunk in (audio, b"")]
+            return np.concatenate([speech for speech, _ in [*pairs, await recording.flush()]])
+
+    np.testing.assert_array_equal(asyncio.run(main()), voxsieve.denoise(audio, RATE))
+
+
 def test_the_manual_runs(server, monkeypatch):
     monkeypatch.chdir(ROOT)
     manual = (ROOT / "docs/client.md").read_text().replace(":8000", f":{server.port}")
