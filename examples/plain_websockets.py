@@ -28,7 +28,7 @@ async def main(source: str, target: str, server: str) -> None:
     with wave.open(source) as noisy:
         if (noisy.getnchannels(), noisy.getsampwidth()) != (1, 2):
             sys.exit(f"error: {source} must be 16-bit mono.")
-        url = f"{server}/v1/stream?sample_rate={noisy.getframerate()}"
+        url = f"{server.rstrip('/')}/v1/stream?sample_rate={noisy.getframerate()}"
         async with connect(url, additional_headers=headers) as websocket:
             # Sending and reading go on at once, or both sides would fill up and wait.
             sending = asyncio.create_task(send(noisy, websocket))
@@ -48,5 +48,7 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     try:
         asyncio.run(main(*sys.argv[1:]))
-    except (OSError, wave.Error, WebSocketException) as error:
+    except (EOFError, wave.Error):
+        sys.exit(f"error: {sys.argv[1]} is not a 16-bit WAV file.")
+    except (OSError, WebSocketException) as error:
         sys.exit(f"error: {error}")
