@@ -76,5 +76,5 @@ def _describe(name: str, model: Model) -> dict[str, Any]:
     return {
         "name": name,
         "max_reduction_db": None if math.isinf(spec.max_reduction_db) else spec.max_reduction_db,
-        "delay_ms": 1000 * model.stream(spec.sample_rate).delay_samples / spec.sample_rate,
+        "delay_ms": model.delay_ms,
     }

@@ -26,6 +26,11 @@ class Model:
         native = self._engine_for(self.spec.sample_rate)
         classifier.check(native.features.count, native.filterbank.channels)
 
+    @property
+    def delay_ms(self) -> float:
+        """How late a stream is at the model's own rate, for chunks of any size."""
+        return 1000 * self.stream(self.spec.sample_rate).delay_samples / self.spec.sample_rate
+
     def stream(
         self, sample_rate: int, *, max_reduction_db: float | None = None, whole_frames: bool = False
     ) -> Stream:

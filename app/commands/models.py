@@ -17,10 +17,9 @@ def run(arguments: argparse.Namespace) -> int:
     for name, path in bundled_models().items():
         model = load(name)
         spec = model.spec
-        delay_ms = 1000 * model.stream(spec.sample_rate).delay_samples / spec.sample_rate
         size = f"{path.stat().st_size / 1e6:.1f} MB"
         table.add_row(
-            name, spec.family, size, f"{delay_ms:.0f} ms", f"{spec.max_reduction_db:g} dB"
+            name, spec.family, size, f"{model.delay_ms:.0f} ms", f"{spec.max_reduction_db:g} dB"
         )
     Console().print(table)
     return 0
