@@ -17,6 +17,7 @@ const SEEK_SECONDS = 5;
 const REFRESH_MS = 100; // Figures that change faster cannot be read.
 const DOWNLOAD_START_MS = 60_000;
 const FINAL_CAUSES = ["bad_data", "too_big", "insecure"]; // Trying again would not help.
+const RECORDING_KEPT = "What you said is kept, and opens when you try again.";
 /** @type {Record<string, Output>} */
 const OUTPUT_KEYS = { 1: "original", 2: "speech", 3: "rest" };
 
@@ -161,10 +162,10 @@ async function onLiveChange(live) {
   closeSource("");
   endTask();
   if (error) {
-    showProblem(error, () => open(recording));
-    return setText("notice", "What you said is kept, and opens when you try again.");
+    showProblem(error, () => openRecording(recording));
+    return setText("notice", RECORDING_KEPT);
   }
-  await open(recording);
+  await openRecording(recording);
   setText("notice", live.isFull ? "The recording reached its limit." : "The microphone stopped.");
 }
 
@@ -173,7 +174,14 @@ function stopSpeaking() {
   const recording = source.seconds ? source.recording() : null;
   closeSource("");
   endTask();
-  if (recording) open(recording);
+  if (recording) openRecording(recording);
+}
+
+/** A recording exists nowhere else, so it outlives a cancelled upload. @param {File} recording */
+async function openRecording(recording) {
+  await open(recording);
+  if (source || running || !element("problem").hidden) return;
+  showProblem(new VoxsieveError("cancelled", RECORDING_KEPT), () => openRecording(recording));
 }
 
 /** @param {File} file */

@@ -321,3 +321,17 @@ def test_a_bad_file_does_not_cost_what_has_been_said(page, server):
     drop(page, "good.wav", wav(signals.noisy(0.1, 16_000), 16_000))
     expect(page.locator("#title")).to_have_text("good.wav")
     assert not page.evaluate("microphone.active")
+
+
+def test_cancelling_does_not_cost_what_has_been_said(page, server):
+    visit(page, server.port)
+    page.get_by_role("button", name="Speak").click()
+    expect(page.locator("#details")).to_have_text(re.compile("^0:(?!00)"))
+    held = []
+    page.route("**/v1/denoise*", lambda route: held.append(route), times=1)
+    page.get_by_role("button", name="Stop").click()
+    wait_for(lambda: page.evaluate("true") and held)
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_role("alert")).to_contain_text("What you said is kept")
+    page.get_by_role("button", name="Try again").click()
+    expect(page.locator("#title")).to_have_text("Recording")
