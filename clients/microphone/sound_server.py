@@ -121,9 +121,13 @@ class SoundServer:
         server, is_input = listing.server, direction == "input"
         default = server.default_source_name if is_input else server.default_sink_name
         monitored = listing.find(info.monitor_of_sink_name) if is_input else None
+        name = info.description or info.name
+        peers = listing.sources if is_input else listing.sinks
+        if sum(peer.description == name for peer in peers) > 1:
+            name = f"{name} ({info.name})"
         return Device(
             number=number,
-            name=printable(info.description or info.name),
+            name=printable(name),
             key=info.name,
             direction=direction,
             sample_rate=info.sample_rate,
@@ -154,7 +158,7 @@ def _silence(count: int) -> Floats:
 
 
 def _is_internal(sink_name: str) -> bool:
-    return sink_name == virtual.FEED or bool(relay.NAME.fullmatch(sink_name))
+    return sink_name in virtual.NOT_OUTPUTS or bool(relay.NAME.fullmatch(sink_name))
 
 
 @contextmanager

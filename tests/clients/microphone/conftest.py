@@ -1,5 +1,6 @@
 import os
 import sys
+from contextlib import contextmanager
 from ctypes.util import find_library
 from functools import cache
 from pathlib import Path
@@ -10,7 +11,7 @@ import signals
 
 sys.path.insert(0, str(Path(__file__).parent))
 
-from desktop import Desktop, installed
+from desktop import Desktop, installed, wait_for
 
 
 @pytest.fixture(scope="session")
@@ -21,13 +22,29 @@ def portaudio():
 @pytest.fixture(params=["pulseaudio", "pipewire"])
 def desktop(request, portaudio, monkeypatch):
     """A sound server, which this process uses too, with a laptop's devices and a headset."""
+    with _desktop(request, monkeypatch) as desktop:
+        desktop.furnish()
+        yield desktop
+
+
+@pytest.fixture(params=["pulseaudio", "pipewire"])
+def empty_desktop(request, portaudio, monkeypatch):
+    """One with no device, and no default chosen."""
+    with _desktop(request, monkeypatch) as desktop:
+        if desktop.server == "pulseaudio":
+            desktop.pactl("load-module", "module-always-sink")
+        wait_for(lambda: "auto_null" in desktop.names("sinks"))
+        yield desktop
+
+
+@contextmanager
+def _desktop(request, monkeypatch):
     signals.need(installed(request.param), f"needs {request.param}")
     with Desktop(request.param) as desktop:
         for name in set(os.environ) - set(desktop.environment):
             monkeypatch.delenv(name)
         for name, value in desktop.settings.items():
             monkeypatch.setenv(name, value)
-        desktop.furnish()
         yield desktop
 
 

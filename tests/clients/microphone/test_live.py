@@ -124,6 +124,36 @@ def test_the_output_never_reaches_the_loudspeakers(humming):
     assert "voxsieve" not in humming.pactl("list", "short", "modules")
 
 
+def test_with_no_output_other_programs_do_not_play_into_the_call(empty_desktop, tone):
+    desktop = empty_desktop
+    pipe = desktop.folder / "usb"
+    desktop.pactl("load-module", "module-pipe-source", "source_name=usb", f"file={pipe}")
+    wait_for(lambda: "usb" in desktop.names("sources"))
+
+    def await_default(name):
+        wait_for(lambda: desktop.pactl("get-default-sink") == name)
+
+    with Microphone():
+        await_default("voxsieve_stand_in")
+        with desktop.recording("voxsieve") as heard:
+            desktop.play("@DEFAULT_SINK@", tone(500))
+            hear(desktop, "voxsieve_stand_in.monitor", 500)
+            desktop.plug_output("phones", "Headset Phones")
+            await_default("phones")
+            wait_for(lambda: "voxsieve_stand_in" not in desktop.names("sinks"))
+        assert len(heard())
+        assert not seconds_of(500, heard())
+        desktop.unplug("phones")
+        await_default("voxsieve_stand_in")
+    assert "voxsieve" not in desktop.pactl("list", "short", "modules")
+
+
+def test_devices_of_one_name_are_told_apart(desktop):
+    desktop.plug_output("second", "Laptop Speakers")
+    names = {device.name for device in list_devices()}
+    assert {"Laptop Speakers (speakers)", "Laptop Speakers (second)", "Headset Phones"} <= names
+
+
 def test_a_named_microphone_is_never_swapped(humming, caplog):
     humming.make_default("source", "headset")
     with (
