@@ -48,13 +48,12 @@ class Route:
     def _first(self, devices: Sequence[Device]) -> Device:
         # A sound card's monitor becomes the default when no microphone is left, and would send a
         # call its own sound. Any other monitor was made the default on purpose.
-        defaults = [
-            device
-            for device in devices
-            if device.direction == "input" and device.is_default and not self._hears_us(device)
-            if not (device.monitor_of and device.is_hardware)
-        ]
-        if candidates := defaults or self._microphones(devices):
+        inputs = [d for d in self._unnamed(devices) if not (d.monitor_of and d.is_hardware)]
+        defaults = [device for device in inputs if device.is_default]
+        # A virtual microphone, perhaps left by a crash, takes the default from such a monitor.
+        playing = {d.key for d in devices if d.direction == "output" and d.is_default}
+        displaced = [device for device in inputs if device.monitor_of in playing]
+        if candidates := defaults or self._microphones(devices) or displaced:
             return candidates[0]
         raise InputError(
             "there is no microphone. Plug one in, or name another input with --input. "
@@ -62,12 +61,13 @@ class Route:
         )
 
     def _microphones(self, devices: Sequence[Device]) -> list[Device]:
-        microphones = [
-            device
-            for device in devices
-            if device.direction == "input" and not device.monitor_of and not self._hears_us(device)
-        ]
+        microphones = [device for device in self._unnamed(devices) if not device.monitor_of]
         return sorted(microphones, key=lambda device: not device.is_hardware)
+
+    def _unnamed(self, devices: Sequence[Device]) -> list[Device]:
+        """The inputs that may be taken without being named."""
+        inputs = [device for device in devices if device.direction == "input"]
+        return [device for device in inputs if not (device.is_virtual or self._hears_us(device))]
 
     def _hears_us(self, device: Device) -> bool:
         monitors_output = self.output is not None and device.monitor_of == self.output.key

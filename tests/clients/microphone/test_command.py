@@ -61,6 +61,26 @@ def test_a_crash_leaves_a_microphone_that_the_service_takes_over(desktop, tone):
     assert "voxsieve" not in desktop.pactl("list", "short", "modules")
 
 
+def test_with_only_null_sinks_it_takes_no_default_output_and_starts_after_a_crash(
+    empty_desktop, tone
+):
+    desktop = empty_desktop
+    desktop.plug_output("room", "Room")
+    wait_for(lambda: desktop.pactl("get-default-source") == "room.monitor")
+    desktop.play("room", tone(500))
+    for _ in range(2):
+        process = start(desktop, "--max-reduction-db", "0")
+        hear(desktop, "voxsieve", 500)
+        assert desktop.pactl("get-default-sink") == "room"
+        process.kill()
+        process.wait()
+
+
+def test_a_dummy_output_is_not_taken_for_a_device(empty_desktop):
+    assert "there is no audio device" in refusal(empty_desktop.environment, *VOXSIEVE, "devices")
+    assert "there is no microphone" in refusal(empty_desktop.environment, *VOXSIEVE, "mic")
+
+
 @on_one_server
 def test_the_display_takes_keys_and_ctrl_c_leaves_a_valid_recording(desktop, tone, tmp_path):
     desktop.plug_microphone("odd", "Mik [red]é :smile: \x1b[31")

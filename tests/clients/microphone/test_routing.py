@@ -62,6 +62,12 @@ def test_the_default_is_followed_but_not_to_ourselves_or_to_a_monitor():
     assert Route(having(OURS), None, None, virtual=True).input.key == "laptop"
 
 
+def test_a_virtual_microphone_that_another_run_has_left_is_used_only_by_name():
+    route = Route(having(OURS), None, "speakers", virtual=False)
+    assert route.find_input(having(OURS)).key == "laptop"
+    assert Route(having(OURS), "voxsieve", "speakers", virtual=False).input.key == "voxsieve"
+
+
 def test_with_no_microphone_a_sound_cards_monitor_does_not_stand_in():
     with pytest.raises(InputError, match=r"there is no microphone\. Plug one in"):
         Route(having(MONITOR, without=[LAPTOP, HEADSET, WEBCAM]), None, None, virtual=True)
