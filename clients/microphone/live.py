@@ -14,6 +14,7 @@ import numpy as np
 
 from voxsieve.clients.microphone.cleaner import LocalCleaner, rehearse
 from voxsieve.clients.microphone.pipeline import Settings
+from voxsieve.clients.microphone.portaudio import abandon_streams
 from voxsieve.clients.microphone.recorder import Recorder
 from voxsieve.clients.microphone.resampler import Resampler
 from voxsieve.clients.microphone.routing import Route
@@ -149,6 +150,7 @@ class Microphone:
         """Close the devices, remove the virtual microphone and finish the recording."""
         self._stopping.set()
         if self._thread.ident is not None and not self.wait(STOP_SECONDS):
+            abandon_streams()
             if self._settings.recorder:
                 self._settings.recorder.close()
             raise OSError("the sound system does not answer, so its devices were left as they are.")

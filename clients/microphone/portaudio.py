@@ -1,5 +1,6 @@
 """Opens PortAudio streams, and explains why one will not open."""
 
+import atexit
 from collections.abc import Callable
 from typing import Any
 
@@ -34,6 +35,11 @@ def list_afresh() -> list[dict[str, Any]]:
     sounddevice._terminate()
     sounddevice._initialize()
     return list(sounddevice.query_devices())
+
+
+def abandon_streams() -> None:
+    """Let the process end without closing them, which would wait for a frozen driver forever."""
+    atexit.unregister(load_sounddevice()._exit_handler)
 
 
 class Port:

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -93,6 +94,10 @@ class Desktop:
             daemon.kill()
             daemon.wait()
         self._modules.clear()
+
+    def freeze(self):
+        for daemon in self._daemons:
+            daemon.send_signal(signal.SIGSTOP)
 
     def end_programs(self):
         while self._programs:

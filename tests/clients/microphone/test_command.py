@@ -82,6 +82,18 @@ def test_a_dummy_output_is_not_taken_for_a_device(empty_desktop):
 
 
 @on_one_server
+def test_a_frozen_sound_server_does_not_keep_it_from_ending(desktop, tone, tmp_path):
+    desktop.play("laptop_room", tone(500))
+    process = start(desktop, "--max-reduction-db", "0", "--record", tmp_path / "take.wav")
+    hear(desktop, "voxsieve", 500)
+    desktop.freeze()
+    process.terminate()
+    assert process.wait(30) == 1
+    assert "does not answer" in process.stderr.read()
+    assert seconds_of(500, soundfile.read(tmp_path / "take.wav")[0]) >= 0.2
+
+
+@on_one_server
 def test_the_display_takes_keys_and_ctrl_c_leaves_a_valid_recording(desktop, tone, tmp_path):
     desktop.plug_microphone("odd", "Mik [red]é :smile: \x1b[31")
     desktop.play("odd_room", tone(500))
