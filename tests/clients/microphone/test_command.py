@@ -57,7 +57,8 @@ def test_a_crash_leaves_a_microphone_that_the_service_takes_over(desktop, tone):
         wait_for(lambda: seconds_of(500, heard()[-24_000:]) > 0.1)
         process.terminate()
         assert process.wait(30) == 0
-    assert all(line.startswith(("Cleaning", "Ready", "warning:")) for line in process.stderr)
+    expected = ("Cleaning", "Ready", "digital silence", "too busy", "too slow")
+    assert not [line for line in process.stderr if not any(words in line for words in expected)]
     assert "voxsieve" not in desktop.pactl("list", "short", "modules")
 
 
