@@ -46,6 +46,7 @@ export class Api {
   async denoise(file, query, label, { signal, report }) {
     await this.#check(file);
     signal.throwIfAborted();
+    report("Sending the file"); // So that it can be cancelled even if no byte moves.
     const request = newRequest("POST", `v1/denoise?${new URLSearchParams(query)}`, this.token);
     request.upload.onprogress = ({ loaded, total }) => report("Sending the file", loaded / total);
     request.upload.onload = () => report(label);
