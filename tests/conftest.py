@@ -1,4 +1,5 @@
 import math
+import signal
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,9 @@ from serving import Command, ThreadedServer
 import voxsieve
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+# A background job ignores Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
