@@ -17,7 +17,7 @@ from voxsieve.streaming.samples import Audio
 
 NARROW_RATE, WIDE_RATE = 16_000, 48_000
 # The sockets and the protocol, for 50 messages a second. Measured by benchmarks/server/load.py.
-TRANSPORT_CORES = 50 * 25e-6
+TRANSPORT_CORES = 50 * 35e-6
 SLOW_FRAME_SECONDS = 100e-6  # Beyond it, a few streams' steps would hold up all the others.
 _USUAL_BATCH = 32
 _MEASURING_SECONDS = 0.15
