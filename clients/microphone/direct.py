@@ -72,6 +72,7 @@ class DirectDevices:
         return True  # A loopback driver does not tell.
 
     def open(self, port: Port) -> None:
+        port.check(port.device.number)
         port.open(port.device.number)
         self._ports.add(port)
 

@@ -64,6 +64,19 @@ class Port:
     def is_running(self) -> bool:
         return self._stream is not None and bool(self._stream.active)
 
+    def check(self, index: int) -> None:
+        """Raise if PortAudio's device of this index refuses our format.
+
+        Opening alone may not tell. On ALSA, PortAudio passes that error through a static variable,
+        which the thread of any running stream resets, and the device then plays at a wrong rate.
+        """
+        sounddevice = load_sounddevice()
+        check = getattr(sounddevice, f"check_{self.device.direction}_settings")
+        try:
+            check(index, self.device.channels, "float32", samplerate=self.sample_rate)
+        except sounddevice.PortAudioError as error:
+            raise InputError(explain(error, self.device, self.sample_rate)) from error
+
     def open(self, index: int) -> None:
         """Start PortAudio's device of this index, which is our device or leads to it."""
         sounddevice = load_sounddevice()
