@@ -1,5 +1,5 @@
-# Any Debian-like image with Python 3.11 or later and its venv module will do.
-ARG BASE_IMAGE=python:3.12-slim
+# Any Debian-like image with Python 3.14 and its venv module will do.
+ARG BASE_IMAGE=python:3.14-slim
 
 FROM ${BASE_IMAGE} AS build
 RUN python3 -m venv /opt/voxsieve

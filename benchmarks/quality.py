@@ -29,7 +29,7 @@ def theirs(pairs, peer):
         padded = np.pad(pair.noisy, (0, int(LONGEST_DELAY_SECONDS * pair.sample_rate) * 2))
         cleaned = peer.open()(soxr.resample(padded, pair.sample_rate, peer.sample_rate))
         outputs.append(soxr.resample(cleaned, peer.sample_rate, pair.sample_rate))
-    delay = int(np.median(list(map(_delay, pairs, outputs))))
+    delay = int(np.median(list(map(_delay, pairs, outputs, strict=True))))
     return Scores.mean(
         score(pair, out[delay : delay + len(pair.clean)])
         for pair, out in zip(pairs, outputs, strict=True)

@@ -53,7 +53,7 @@ def clean(
         if plot_path:
             before, after = Spectrogram(recording.sample_rate), Spectrogram(recording.sample_rate)
 
-        def copy(packet: "av.Packet[Any]") -> None:
+        def copy(packet: av.Packet[Any]) -> None:
             for writer in writers.values():
                 writer.copy(packet)
 

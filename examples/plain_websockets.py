@@ -48,7 +48,7 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     try:
         asyncio.run(main(*sys.argv[1:]))
-    except (EOFError, wave.Error):
+    except EOFError, wave.Error:
         sys.exit(f"error: {sys.argv[1]} is not a 16-bit WAV file.")
     except (OSError, WebSocketException) as error:
         sys.exit(f"error: {error}")

@@ -26,7 +26,7 @@ class Corpus:
     cumulative_chances: NDArray[np.float64]
 
     @classmethod
-    def of(cls, sources: Sequence[Sequence[Clip]]) -> "Corpus":
+    def of(cls, sources: Sequence[Sequence[Clip]]) -> Corpus:
         """Weigh sources and clips by the root of their duration, so that no one dominates."""
         chances = []
         for clips in filter(len, sources):

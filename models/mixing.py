@@ -102,7 +102,7 @@ class Mixer:
 
     def _hum(self, samples: int) -> Spectrum:
         """Steady lines: mains hum, a motor's harmonics, or a lone whine."""
-        pitch_hz, count = self.random.choice([50, 60, 100, 120]), self.random.integers(1, 40)
+        pitch_hz, count = float(self.random.choice([50, 60, 100, 120])), self.random.integers(1, 40)
         if self._chance(0.3):
             pitch_hz = 40 * 50 ** self.random.random()
         elif self._chance(0.5):

@@ -30,7 +30,7 @@ class Scores(NamedTuple):
     snr_db: float
 
     @classmethod
-    def mean(cls, scores: Iterable["Scores"]) -> "Scores":
+    def mean(cls, scores: Iterable[Scores]) -> Scores:
         return cls(*map(float, np.mean(list(scores), axis=0)))
 
     @property

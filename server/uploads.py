@@ -116,7 +116,7 @@ class _Cleaner:
             self._pipe.send(job._replace(graph=b"") if job.model in self._known_models else job)
             self._known_models.add(job.model)
             answer: Report | Refusal = self._pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             self.kill()  # A dying process looks alive for a moment, and would get the next job.
             return Refusal(Cause.FAULT, "the server failed on this file.")
         return answer

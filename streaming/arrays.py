@@ -5,7 +5,7 @@ Arrays run time first: `(frames, streams, ...)`. State is `(streams, size)`, all
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -14,10 +14,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 Units = NDArray[Any]  # Whatever a filterbank needs to resynthesise, such as complex spectra.
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
-
-def compiled(function: _Function) -> _Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a loop with numba, cached on disk and free of the interpreter lock."""
     # Reordered sums vectorise. NaN and infinity keep their meaning, so checks still see them.
     fastmath = {"reassoc", "contract", "nsz", "arcp"}
@@ -26,7 +24,7 @@ def compiled(function: _Function) -> _Function:
     dispatcher = numba.njit(**options)(function)
     with suppress(RuntimeError):  # With no folder to write to, each start compiles again.
         dispatcher.enable_caching()
-    return cast(_Function, dispatcher)
+    return cast(Function, dispatcher)
 
 
 @compiled

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from itertools import accumulate, pairwise
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -111,10 +111,7 @@ class Engine:
         return State(rows, *[rows[:, columns] for columns in self._columns])
 
 
-_Part = TypeVar("_Part")
-
-
-def _named(kind: str, name: str, known: Mapping[str, _Part]) -> _Part:
+def _named[Part](kind: str, name: str, known: Mapping[str, Part]) -> Part:
     if name not in known:
         raise InputError(f"this voxsieve has no {kind} named {name!r}. Upgrade voxsieve.")
     return known[name]

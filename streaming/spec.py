@@ -52,7 +52,7 @@ class Spec:
         return json.dumps({"format": FORMAT_VERSION, **fields}, allow_nan=False)
 
     @classmethod
-    def from_json(cls, text: str) -> "Spec":
+    def from_json(cls, text: str) -> Spec:
         try:
             fields = json.loads(text)
             version = fields.pop("format")

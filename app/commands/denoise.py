@@ -37,7 +37,7 @@ def add_file_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")
 
 
-def plan_files(arguments: argparse.Namespace) -> "Plan":
+def plan_files(arguments: argparse.Namespace) -> Plan:
     from voxsieve.clients.jobs import plan_jobs
     from voxsieve.extras import require
 

@@ -57,6 +57,6 @@ def _read_variable(variable: str, kind: type) -> object:
         return tuple(part.strip() for part in text.split(","))
     try:
         return _SWITCH_WORDS[text.lower()] if kind is bool else kind(text)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         wanted = {bool: "true or false", int: "a whole number", float: "a number"}[kind]
         raise InputError(f"{variable} must be {wanted}, not {text!r}.") from None

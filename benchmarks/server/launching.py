@@ -24,7 +24,7 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def wait_until_ready(process: "subprocess.Popen[bytes]", port: int) -> None:
+def wait_until_ready(process: subprocess.Popen[bytes], port: int) -> None:
     while process.poll() is None:
         try:
             httpx.get(f"http://127.0.0.1:{port}/readyz").raise_for_status()

@@ -81,7 +81,7 @@ class VoxsieveProcessor(FrameProcessor[AudioFrame]):
         self._talkers.forget(_caller())
 
 
-def _caller() -> "asyncio.Task[object] | None":
+def _caller() -> asyncio.Task[object] | None:
     """A frame does not say whose it is, but every audio stream has a task of its own."""
     try:
         return asyncio.current_task()

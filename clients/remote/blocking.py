@@ -65,7 +65,7 @@ class Client(Endpoint):
 
     def recording(
         self, sample_rate: int, *, encoding: str = "s16le", max_reduction_db: float | None = None
-    ) -> "Recording":
+    ) -> Recording:
         """Clean a recording piece by piece, in flat memory. Use it with `with`."""
         return Recording(AsyncRecording(self, sample_rate, encoding, max_reduction_db))
 
@@ -76,7 +76,7 @@ class Client(Endpoint):
         encoding: str = "s16le",
         max_reduction_db: float | None = None,
         max_delay_seconds: float = MAX_DELAY_SECONDS,
-    ) -> "LiveStream":
+    ) -> LiveStream:
         """Connect, to clean one channel of live audio. Use it with `with`, or `close` it.
 
         Args:

@@ -72,7 +72,7 @@ class Conversation(ABC):
             return
         try:
             parsed = json.loads(message)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             parsed = None
         match parsed:
             case {"type": "error", "cause": str(cause), "message": str(words)}:

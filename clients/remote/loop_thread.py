@@ -5,11 +5,9 @@ import threading
 import weakref
 from collections.abc import Callable, Coroutine
 from concurrent.futures import CancelledError
-from typing import Any, TypeVar
+from typing import Any
 
 from voxsieve.streaming.errors import InputError
-
-_Result = TypeVar("_Result")
 
 
 class Closed(InputError):
@@ -32,7 +30,9 @@ class LoopThread:
         )
         self._thread.start()
 
-    def call(self, work: Callable[..., Coroutine[Any, Any, _Result]], *arguments: Any) -> _Result:
+    def call[Result](
+        self, work: Callable[..., Coroutine[Any, Any, Result]], *arguments: Any
+    ) -> Result:
         with self._lock:  # Work that came after the stop would never be answered.
             if not self._stop.alive:
                 raise Closed

@@ -11,7 +11,7 @@ from voxsieve.streaming.arrays import Floats, compiled
 
 def blend_over_time(keep: Tensor, fresh: Tensor, start: Tensor) -> Tensor:
     """Return `memory[t] = keep[t] * memory[t - 1] + (1 - keep[t]) * fresh[t]` from `start` on."""
-    memory: Tensor = _Blend.apply(keep, fresh, start)  # type: ignore[no-untyped-call]
+    memory: Tensor = _Blend.apply(keep, fresh, start)
     return memory
 
 

@@ -20,13 +20,13 @@ _HANN = torch.hann_window(WINDOW_SAMPLES) / 222  # Scaled so that the bins add u
 
 def resynthesize(units: Tensor, mask: Tensor) -> Tensor:
     """The engine's overlap-add, as `(streams, samples)`, less the unfinished last hop."""
-    samples: Tensor = _Resynthesis.apply(units, mask)  # type: ignore[no-untyped-call]
+    samples: Tensor = _Resynthesis.apply(units, mask)
     return samples
 
 
 def spectra(samples: Tensor) -> tuple[Tensor, Tensor]:
     """Real and imaginary parts, with a window long enough to see between harmonics."""
-    parts: tuple[Tensor, Tensor] = _Spectra.apply(samples)  # type: ignore[no-untyped-call]
+    parts: tuple[Tensor, Tensor] = _Spectra.apply(samples)
     return parts
 
 

@@ -16,7 +16,7 @@ class Mp3Edges:
         self._first: av.Packet[Any] | None = None
         self._side_data: PacketSideData | None = None
 
-    def mark_start(self, packets: list["av.Packet[Any]"]) -> None:
+    def mark_start(self, packets: list[av.Packet[Any]]) -> None:
         """Below 32 kHz the delay spans two packets, and the muxer reads only the first one's."""
         for packet in packets:
             if packet.has_sidedata("skip_samples"):
@@ -25,8 +25,8 @@ class Mp3Edges:
                 self._mark(packet, padding=0)
 
     def finish(
-        self, encode_silence: Callable[[], list["av.Packet[Any]"]], end: int
-    ) -> list["av.Packet[Any]"]:
+        self, encode_silence: Callable[[], list[av.Packet[Any]]], end: int
+    ) -> list[av.Packet[Any]]:
         """Return the last packets of a stream that ends at sample `end`.
 
         Silence pushes them out, since a flush overflows FFmpeg's buffer: in stereo at a constant
@@ -42,7 +42,7 @@ class Mp3Edges:
                     self._mark(packet, padding)
                     return packets
 
-    def _mark(self, packet: "av.Packet[Any]", padding: int) -> None:
+    def _mark(self, packet: av.Packet[Any], padding: int) -> None:
         assert self._side_data is not None  # PyAV can copy side data, but not make it.
         delay = self._encoder.initial_padding if packet is self._first else 0
         self._side_data.update(struct.pack("<IIxx", delay, padding))

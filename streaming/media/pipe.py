@@ -26,7 +26,7 @@ class InputPipe:
         if self._interrupted:
             raise KeyboardInterrupt
 
-    def _reads(self, file: io.BufferedReader) -> Generator[bytes, int, None]:
+    def _reads(self, file: io.BufferedReader) -> Generator[bytes, int]:
         try:
             count, wanted = 0, (yield b"")
             while data := file.read1(wanted):

@@ -56,7 +56,7 @@ def is_picture(track: Stream) -> bool:
 
 
 @contextmanager
-def open_recording(path: Path) -> Iterator["Recording"]:
+def open_recording(path: Path) -> Iterator[Recording]:
     """Open a file, or standard input for `-`. Raise InputError if it holds no usable audio."""
     name = "standard input" if path == STANDARD_STREAM else str(path)
     with ExitStack() as stack:
@@ -140,7 +140,7 @@ class Recording:
         return round(8 * sum(packet.size for packet in own) / seconds) if seconds else 0
 
     def blocks(
-        self, on_other_packet: Callable[["av.Packet[Any]"], None] = lambda packet: None
+        self, on_other_packet: Callable[[av.Packet[Any]], None] = lambda packet: None
     ) -> Iterator[Block]:
         """Yield all the audio, in the narrowest dtype that loses nothing.
 
@@ -198,7 +198,7 @@ class Recording:
             if self._pipe:
                 self._pipe.raise_if_interrupted()
 
-    def _demux(self) -> Iterator["av.Packet[Any]"]:
+    def _demux(self) -> Iterator[av.Packet[Any]]:
         try:
             for packet in self.container.demux():
                 if self._pipe:
@@ -212,9 +212,7 @@ class Recording:
             if self._pipe:
                 self._pipe.raise_if_interrupted()
 
-    def _frames(
-        self, on_other_packet: Callable[["av.Packet[Any]"], None]
-    ) -> Iterator[av.AudioFrame]:
+    def _frames(self, on_other_packet: Callable[[av.Packet[Any]], None]) -> Iterator[av.AudioFrame]:
         shape = (self.sample_rate, self.channels)
         index = self.track.index
         forgiving = self._open_ended or self.container.format.name in _BROADCAST_FORMATS

@@ -53,7 +53,7 @@ class CopiedTracks:
         elif track.type == "audio":
             self.uncleaned.append(_describe(track))
 
-    def write(self, packet: "av.Packet[Any]") -> None:
+    def write(self, packet: av.Packet[Any]) -> None:
         """Write one of the recording's packets, if its track is copied. It is left unchanged."""
         source = packet.stream
         if source is None or source.index not in self._copies:

@@ -25,7 +25,7 @@ _FRAME_FORMATS = {"int16": "s16", "int32": "s32", "float32": "flt", "float64": "
 
 
 @contextmanager
-def write_file(path: Path, recording: Recording, *, name: str) -> Iterator["Writer"]:
+def write_file(path: Path, recording: Recording, *, name: str) -> Iterator[Writer]:
     """Write a file in the format of its extension. Messages call it `name`."""
     file_format = format_for(path)
     options = tag_options(recording, file_format.muxer, file_format.options)
@@ -50,7 +50,7 @@ def write_file(path: Path, recording: Recording, *, name: str) -> Iterator["Writ
 
 
 @contextmanager
-def write_standard_output(recording: Recording) -> Iterator["Writer"]:
+def write_standard_output(recording: Recording) -> Iterator[Writer]:
     """Stream a WAV with no length and no tags. A closed pipe raises BrokenPipeError."""
     # FFmpeg only collects bytes: PyAV would swallow a Ctrl-C that came while it waited on a pipe.
     pending: list[bytes] = []
@@ -116,7 +116,7 @@ class Writer:
         if len(block):
             self._mux(self._encode(block))
 
-    def copy(self, packet: "av.Packet[Any]") -> None:
+    def copy(self, packet: av.Packet[Any]) -> None:
         """Take a packet of one of the recording's other tracks."""
         with _explaining(self.name):
             self._copied.write(packet)
@@ -199,7 +199,7 @@ class Writer:
         integers <<= 8 * integers.itemsize - bits
         return integers
 
-    def _encode(self, block: Block) -> list["av.Packet[Any]"]:
+    def _encode(self, block: Block) -> list[av.Packet[Any]]:
         samples = self._quantize(block)
         frame = av.AudioFrame.from_ndarray(
             np.ascontiguousarray(samples).reshape(1, -1),
@@ -216,7 +216,7 @@ class Writer:
             self._mp3.mark_start(packets)
         return packets
 
-    def _mux(self, packets: list["av.Packet[Any]"]) -> None:
+    def _mux(self, packets: list[av.Packet[Any]]) -> None:
         with _explaining(self.name):
             self._container.mux(packets)
         self._after_write()
