@@ -1,9 +1,8 @@
 """Processor time per 10 ms of audio. Cases take turns, so a busy moment slows them all alike."""
 
-import time
-
 import numpy as np
 import soxr
+from peers import processor_seconds
 
 import voxsieve
 
@@ -17,9 +16,9 @@ def measure(cases):
     times = {name: [] for name in cases}
     for _ in range(1 + ROUNDS):
         for name, (prepare, frames) in cases.items():
-            job, began = prepare(), time.process_time()
+            job, began = prepare(), processor_seconds()
             job()
-            times[name].append((time.process_time() - began) / frames * 1e6)
+            times[name].append((processor_seconds() - began) / frames * 1e6)
     return {name: float(np.median(values[1:])) for name, values in times.items()}
 
 
