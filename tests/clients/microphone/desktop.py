@@ -85,7 +85,11 @@ class Desktop:
             self._daemon("dbus-daemon", "--session", f"--address={bus}", socket="bus")
             self._daemon("pipewire", socket="pipewire-0")
             self._daemon("wireplumber")
-            self._daemon("pipewire-pulse")
+            self._daemon("pipewire-pulse", socket="pulse/native")
+            # A client that leaves while WirePlumber starts can hide all later changes of default
+            # from the others (PipeWire's issue 5445). So one stays until a device is listed.
+            with wait_for(self._try_connect) as pulse:
+                wait_for(pulse.sink_list)
         wait_for(lambda: self._try_pactl("info").returncode == 0)
 
     def kill(self):
@@ -160,9 +164,18 @@ class Desktop:
         self.pactl("unload-module", self._modules.pop(name))
 
     def make_default(self, kind, name):
+        """Ask on one connection: PipeWire hides a change from all others while one is joining."""
+        import pulsectl
+
         def took():
-            self._try_pactl(f"set-default-{kind}", name)  # WirePlumber may still be starting.
-            return self.pactl(f"get-default-{kind}") == name
+            with wait_for(self._try_connect) as pulse:
+                with suppress(pulsectl.PulseError):  # WirePlumber may still be starting.
+                    getattr(pulse, f"{kind}_default_set")(name)
+                for _ in range(100):
+                    if getattr(pulse.server_info(), f"default_{kind}_name") == name:
+                        return True
+                    time.sleep(0.01)
+            return False
 
         wait_for(took)
 
@@ -202,6 +215,12 @@ class Desktop:
 
     def _load(self, name, module, arguments):
         self._modules[name] = self.pactl("load-module", *module.split(), arguments)
+
+    def _try_connect(self):
+        import pulsectl
+
+        with suppress(pulsectl.PulseError):
+            return pulsectl.Pulse(server=self.settings["PULSE_SERVER"])
 
     def _try_pactl(self, *arguments):
         environment = self.environment | {"LC_ALL": "C.UTF-8"}

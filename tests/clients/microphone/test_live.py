@@ -95,7 +95,7 @@ def test_it_lets_go_while_nobody_listens_and_never_listens_to_itself(humming):
         wait_for(lambda: "stays off until" in microphone.status.state)
         assert not humming.our_sources()
         with humming.recording("voxsieve") as heard:
-            wait_for(lambda: seconds_of(LAPTOP_HZ, heard()))
+            wait_for(lambda: seconds_of(LAPTOP_HZ, heard()) > 0.2)
             humming.make_default("source", "headset")
             wait_for(lambda: seconds_of(HEADSET_HZ, heard()))
             humming.make_default("source", "voxsieve")
