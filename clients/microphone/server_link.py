@@ -10,6 +10,7 @@ import pulsectl  # type: ignore[import-untyped]
 
 APPEAR_SECONDS = 2.0
 EVENTS = ("server", "source", "sink", "source_output", "sink_input")
+NOT_LINKED = 0xFFFFFFFF  # PA_INVALID_INDEX, which PipeWire gives while it links a stream.
 TAG = "voxsieve.port"  # The property by which we know our streams.
 
 

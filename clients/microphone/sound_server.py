@@ -12,12 +12,11 @@ from voxsieve.clients.microphone import relay, virtual
 from voxsieve.clients.microphone.devices import Device, Direction
 from voxsieve.clients.microphone.portaudio import Floats, InputPort, OutputPort, Port, list_afresh
 from voxsieve.clients.microphone.sentry import Sentry
-from voxsieve.clients.microphone.server_link import TAG, ServerLink
+from voxsieve.clients.microphone.server_link import NOT_LINKED, TAG, ServerLink
 from voxsieve.clients.terminal import printable
 from voxsieve.streaming.errors import InputError
 
 HARDWARE_FLAG = 0x4  # PA_SINK_HARDWARE and PA_SOURCE_HARDWARE.
-NOT_LINKED = 0xFFFFFFFF  # PA_INVALID_INDEX, which PipeWire gives while it sets a stream up.
 VARIABLES = {"input": "PULSE_SOURCE", "output": "PULSE_SINK"}
 
 

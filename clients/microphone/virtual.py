@@ -1,6 +1,6 @@
 """The virtual microphone on a sound server: an output that we play into, offered as an input."""
 
-from voxsieve.clients.microphone.server_link import ServerLink
+from voxsieve.clients.microphone.server_link import NOT_LINKED, ServerLink
 from voxsieve.streaming.errors import InputError
 
 SOURCE, FEED = "voxsieve", "voxsieve_feed"
@@ -34,6 +34,7 @@ class VirtualMicrophone:
     def __init__(self, link: ServerLink) -> None:
         self._link = link
         self._is_ours = False
+        self._listeners: set[int] = set()
 
     def provide(self) -> None:
         """Make it, unless it is there."""
@@ -54,12 +55,16 @@ class VirtualMicrophone:
             link.await_device(SOURCE)
 
     def has_listener(self) -> bool:
+        """One that PipeWire is linking again still counts, since no event need tell when it is."""
         listing = self._link.listing()
         source = listing.find(SOURCE)
-        return bool(source) and any(
-            recorder.source == source.index and not recorder.corked
+        self._listeners = {
+            recorder.index
             for recorder in listing.recorders
-        )
+            if (source and recorder.source == source.index and not recorder.corked)
+            or (recorder.source == NOT_LINKED and recorder.index in self._listeners)
+        }
+        return bool(self._listeners)
 
     def remove(self) -> None:
         if self._is_ours:
