@@ -4,7 +4,7 @@ import logging
 import math
 import os
 import threading
-from concurrent.futures import Future, wait
+from concurrent.futures import Future, InvalidStateError, wait
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
@@ -21,6 +21,7 @@ from voxsieve.clients.microphone.routing import Route
 from voxsieve.clients.microphone.status import Status
 from voxsieve.clients.microphone.switchboard import TICK_SECONDS, Switchboard
 from voxsieve.clients.microphone.system import SoundSystem, open_system
+from voxsieve.clients.microphone.watchdog import Watchdog
 from voxsieve.clients.terminal import printable
 from voxsieve.models.bundled import load
 from voxsieve.streaming.errors import InputError
@@ -150,22 +151,39 @@ class Microphone:
         """Close the devices, remove the virtual microphone and finish the recording."""
         self._stopping.set()
         if self._thread.ident is not None and not self.wait(STOP_SECONDS):
-            abandon_streams()
+            raise self._abandon()
+
+    def _abandon(self) -> Exception:
+        """Give up on the devices and save the recording. Return what to tell the user."""
+        self._stopping.set()
+        abandon_streams()
+        try:
             if self._settings.recorder:
                 self._settings.recorder.close()
-            raise OSError("the sound system does not answer, so its devices were left as they are.")
+        except (InputError, OSError) as error:
+            return error
+        return OSError("the sound system does not answer, so its devices were left as they are.")
+
+    def _end(self, error: BaseException | None = None) -> None:
+        with suppress(InvalidStateError):  # A thread that was given up on may yet come back.
+            if error:
+                (self._ended if self._started.done() else self._started).set_exception(error)
+            if not self._ended.done():
+                self._ended.set_result(None)
 
     def _run(self) -> None:
         try:
             with ExitStack() as stack:
                 system = stack.enter_context(closing(open_system(self._virtual)))
                 self._switchboard = self._connect(system, stack)
-                self._started.set_result(None)
-                self._supervise(system, self._switchboard)
+                with closing(Watchdog(lambda: self._end(self._abandon()))) as watchdog:
+                    self._switchboard.tend()
+                    self._started.set_result(None)
+                    self._supervise(system, self._switchboard, watchdog)
         except BaseException as error:
-            (self._ended if self._started.done() else self._started).set_exception(error)
-        if not self._ended.done():
-            self._ended.set_result(None)
+            self._end(error)
+        else:
+            self._end()
 
     def _connect(self, system: SoundSystem, stack: ExitStack) -> Switchboard:
         route = Route(system.scan(), self._input, self._output, self._virtual)
@@ -177,12 +195,12 @@ class Microphone:
         if self._model:
             rehearse(self._model, self._settings.model_name, rate, self._settings.block_ms)
         Resampler(rate, rate).process(np.zeros(1, np.float32))  # Compiles it.
-        stack.enter_context(closing(switchboard)).tend()
-        return switchboard
+        return stack.enter_context(closing(switchboard))
 
-    def _supervise(self, system: SoundSystem, switchboard: Switchboard) -> None:
+    def _supervise(self, system: SoundSystem, switchboard: Switchboard, watchdog: Watchdog) -> None:
         told = Status()
         while not self._stopping.is_set():
+            watchdog.feed()
             status = switchboard.status()
             if status.trouble and status.trouble != told.trouble:
                 log.warning("%s", status.trouble)

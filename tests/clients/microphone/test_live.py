@@ -2,6 +2,7 @@
 
 import logging
 import re
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from desktop import hear, seconds_of, wait_for
 from serving import ThreadedServer
 
 from voxsieve import InputError
-from voxsieve.clients.microphone import switchboard
+from voxsieve.clients.microphone import switchboard, watchdog
 from voxsieve.clients.microphone.live import Microphone
 from voxsieve.clients.microphone.system import list_devices
 from voxsieve.server.listener import bind
@@ -180,7 +181,9 @@ def test_a_named_microphone_is_never_swapped(humming, caplog):
 
 def test_it_carries_on_when_the_sound_server_is_back(desktop, tone, caplog):
     caplog.set_level(logging.INFO)
+    desktop.play("headset_room", tone(HEADSET_HZ))
     with Microphone("headset", "phones", virtual=True, max_reduction_db=0) as microphone:
+        hear(desktop, "phones.monitor", HEADSET_HZ)
         desktop.kill()
         await_trouble(microphone, "sound server")
         desktop.start()
@@ -190,6 +193,23 @@ def test_it_carries_on_when_the_sound_server_is_back(desktop, tone, caplog):
         hear(desktop, "voxsieve", HEADSET_HZ)
         hear(desktop, "phones.monitor", HEADSET_HZ)
     assert caplog.messages[-1].startswith("Cleaning Headset Microphone")
+
+
+@on_one_server
+@pytest.mark.parametrize("is_running", [False, True])
+def test_a_hung_driver_ends_it_with_an_error(humming, monkeypatch, is_running):
+    monkeypatch.setattr(watchdog, "HUNG_SECONDS", 4)
+    thawed, others = threading.Event(), set(threading.enumerate())
+    microphone = Microphone("laptop", "phones")
+    if is_running:
+        microphone.start()
+        assert not microphone.wait(5)
+    monkeypatch.setattr(switchboard.Switchboard, "tend", lambda _: thawed.wait(60))
+    with pytest.raises(OSError, match="does not answer"):
+        microphone.wait(30) if is_running else microphone.start()
+    thawed.set()
+    wait_for(lambda: not any("devices" in t.name for t in set(threading.enumerate()) - others))
+    assert not humming.our_sources()
 
 
 def test_a_muted_input_is_pointed_out(humming, monkeypatch):
