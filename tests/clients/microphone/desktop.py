@@ -86,11 +86,11 @@ class Desktop:
             self._daemon("pipewire", socket="pipewire-0")
             self._daemon("wireplumber")
             self._daemon("pipewire-pulse", socket="pulse/native")
+        with wait_for(self._try_connect) as pulse:
             # A client that leaves while WirePlumber starts can hide all later changes of default
-            # from the others (PipeWire's issue 5445). So one stays until a device is listed.
-            with wait_for(self._try_connect) as pulse:
+            # from the others (PipeWire's issue 5445). So this one stays until a device is listed.
+            if self.server == "pipewire":
                 wait_for(pulse.sink_list)
-        wait_for(lambda: self._try_pactl("info").returncode == 0)
 
     def kill(self):
         while self._daemons:
@@ -114,7 +114,10 @@ class Desktop:
         return self._programs[-1]
 
     def pactl(self, *arguments):
-        done = self._try_pactl(*arguments)
+        environment = self.environment | {"LC_ALL": "C.UTF-8"}
+        done = subprocess.run(
+            ["pactl", *arguments], env=environment, capture_output=True, text=True
+        )
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
@@ -221,12 +224,6 @@ class Desktop:
 
         with suppress(pulsectl.PulseError):
             return pulsectl.Pulse(server=self.settings["PULSE_SERVER"])
-
-    def _try_pactl(self, *arguments):
-        environment = self.environment | {"LC_ALL": "C.UTF-8"}
-        return subprocess.run(
-            ["pactl", *arguments], env=environment, capture_output=True, text=True
-        )
 
     def _daemon(self, *command, socket=None):
         if socket:
