@@ -43,7 +43,10 @@ class Features(Protocol):
 
 
 FILTERBANKS: dict[str, Callable[[Spec, int], Filterbank]] = {"stft": Stft}
-FEATURES: dict[str, Callable[[int], Features]] = {"levels": Levels}
+# A model names its features as "name" or "name:options". Each gets the channels and the options.
+FEATURES: dict[str, Callable[[int, str], Features]] = {
+    "levels": lambda channels, _: Levels(channels),
+}
 
 
 class State(NamedTuple):
@@ -65,7 +68,8 @@ class Engine:
 
     def __init__(self, spec: Spec, classifier: Classifier, sample_rate: int) -> None:
         self.filterbank = _named("filterbank", spec.filterbank, FILTERBANKS)(spec, sample_rate)
-        self.features = _named("features", spec.features, FEATURES)(self.filterbank.channels)
+        name, _, options = spec.features.partition(":")
+        self.features = _named("features", name, FEATURES)(self.filterbank.channels, options)
         self.classifier = classifier
         self.look_ahead_frames = spec.look_ahead_frames
         self.hop_samples = self.filterbank.hop_samples

@@ -4,25 +4,17 @@ The graph is built by hand. ONNX Runtime's own quantiser takes its scale from th
 would let one stream change another's output. Here every scale is fixed at export.
 """
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 import onnx
 import torch
-from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
+from voxsieve.models.graph import RUNTIME, WEIGHT_STEPS, Graph, port
 from voxsieve.models.recurrent.network import BANDS, BODY_FEATURES, CHANNELS, SPREAD, Network
-from voxsieve.streaming.classifier import INPUTS, OUTPUTS
 from voxsieve.streaming.levels import Levels
-from voxsieve.streaming.spec import METADATA_KEY, Spec
+from voxsieve.streaming.spec import Spec
 
-RUNTIME = "com.microsoft"  # Its fused operators halve the nodes, and so one stream's cost.
-OPSETS = [helper.make_opsetid("", 18), helper.make_opsetid(RUNTIME, 1)]
-IR_VERSION = 9
-WEIGHT_STEPS = 63  # Seven bits, so that sums of products cannot saturate on x86 without VNNI.
 CLIPPED_SHARE = 1e-5
 
 
@@ -57,21 +49,7 @@ def export(network: Network, spec: Spec, features: Tensor) -> bytes:
     voice = graph.node("Squeeze", voice, graph.constant([2]))
     graph.node("Sigmoid", voice, output="speech_probability")
     graph.node("Concat", *states, axis=-1, output="next_state")
-
-    shapes: dict[str, Sequence[int | str]] = {
-        "features": ("frames", "streams", Levels.count, CHANNELS),
-        "mask": ("frames", "streams", CHANNELS),
-        "speech_probability": ("frames", "streams"),
-        "state": ("streams", network.state_size),
-        "next_state": ("streams", network.state_size),
-    }
-    inputs, outputs = ([_port(name, shapes[name]) for name in side] for side in (INPUTS, OUTPUTS))
-    body = helper.make_graph(graph.nodes, spec.family, inputs, outputs, graph.constants)
-    model = helper.make_model(
-        body, opset_imports=OPSETS, ir_version=IR_VERSION, producer_name="voxsieve"
-    )
-    helper.set_model_props(model, {METADATA_KEY: spec.to_json()})
-    return bytes(model.SerializeToString())
+    return graph.model_file(spec, Levels.count, CHANNELS, network.state_size)
 
 
 def rebuild(model_file: bytes) -> Network:
@@ -112,32 +90,12 @@ def _input_ranges(network: Network, features: Tensor) -> dict[nn.Module, tuple[f
     return ranges
 
 
-def _port(name: str, shape: Sequence[int | str] | None = None) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
-
-
-class _Graph:
-    """Collects nodes. Each method returns the names of the values that it makes."""
+class _Graph(Graph):
+    """Adds the network's own operations."""
 
     def __init__(self, network: Network, ranges: dict[nn.Module, tuple[float, float]]) -> None:
+        super().__init__()
         self._network, self._ranges = network, ranges
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[onnx.TensorProto] = []
-
-    def constant(self, value: ArrayLike, name: str = "") -> str:
-        name = name or f"constant{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
-        return name
-
-    def node(self, operator: str, *inputs: str, output: str = "", **attributes: Any) -> str:
-        output = output or self._names(1)[0]
-        self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
-        return output
-
-    def split(self, values: str, sizes: list[int]) -> list[str]:
-        parts = self._names(len(sizes))
-        self.nodes.append(helper.make_node("Split", [values, self.constant(sizes)], parts, axis=-1))
-        return parts
 
     def linear(self, values: str, *names: str) -> str:
         """The named linear maps of one input, side by side in one integer product."""
@@ -171,13 +129,10 @@ class _Graph:
             helper.make_node("Add", ["kept", "fresh"], ["after"]),
             helper.make_node("Identity", ["after"], ["memory"]),
         ]
-        inputs = [_port(name) for name in ("before", "keep", "fresh")]
-        body = helper.make_graph(steps, "frame", inputs, [_port("after"), _port("memory")])
-        outputs = self._names(2)
+        inputs = [port(name) for name in ("before", "keep", "fresh")]
+        body = helper.make_graph(steps, "frame", inputs, [port("after"), port("memory")])
+        outputs = self.names(2)
         self.nodes.append(
             helper.make_node("Scan", [start, keep, fresh], outputs, body=body, num_scan_inputs=2)
         )
         return outputs
-
-    def _names(self, count: int) -> list[str]:
-        return [f"value{len(self.nodes)}.{index}" for index in range(count)]

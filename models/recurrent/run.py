@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import Progress
 
 from voxsieve.models.bundled import load, locate
 from voxsieve.models.material import Material, read_material
@@ -18,6 +17,7 @@ from voxsieve.models.mixing import Mixer
 from voxsieve.models.recurrent.graph import export, rebuild
 from voxsieve.models.recurrent.network import DEPTH, SPEC, WIDTH, Network
 from voxsieve.models.recurrent.trainer import Trainer
+from voxsieve.models.runs import check_output, make_progress, save_model
 from voxsieve.models.validation import Validation
 from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.media.atomic import replacing
@@ -63,7 +63,8 @@ def train(recipe: Recipe) -> None:
     _check(recipe)
     torch.set_num_threads(recipe.threads)
     trainer, standing = _resume(recipe) if recipe.checkpoint.exists() else _begin(recipe)
-    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+    progress = make_progress()
+    console = progress.console
     total = 60 * recipe.minutes
     if not recipe.output.exists():
         standing.validated_at_seconds = 0  # So that it is written again.
@@ -73,8 +74,7 @@ def train(recipe: Recipe) -> None:
             f"delete {recipe.checkpoint} to start afresh."
         )
         return
-    columns = (TextColumn("{task.description}"), BarColumn(), TimeRemainingColumn())
-    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+    with progress:
         material = read_material(
             recipe.speech, recipe.noise, recipe.rooms, recipe.hold_out, progress
         )
@@ -155,8 +155,7 @@ class _Run:
         note = ""
         if scores.merit > self._best_merit:
             self._best_merit, note = scores.merit, f"  saved {self._recipe.output}"
-            with replacing(self._recipe.output) as temporary:
-                temporary.write_bytes(model_file)
+            save_model(self._recipe.output, model_file)
         self._progress.console.print(
             f"{standing.seconds / 60:7.1f} min: {scores}  loss {loss:.3f}{note}"
         )
@@ -175,16 +174,9 @@ class _Run:
 def _check(recipe: Recipe) -> None:
     if not 0 < recipe.minutes < math.inf or recipe.threads < 1 or not 0 <= recipe.seed < 2**63:
         raise InputError("--minutes and --threads must be above 0, and --seed 0 or more.")
-    if recipe.output.is_dir() or not recipe.output.parent.is_dir():
-        raise InputError(f"cannot write {recipe.output}: give a file name in an existing folder.")
-    if recipe.output.suffix != ".onnx":
-        raise InputError(f"the output's name must end in .onnx, unlike {recipe.output}.")
     if recipe.start and locate(recipe.start).resolve() == recipe.output.resolve():
         raise InputError(f"{recipe.output} is the model to start from. Name another output.")
-    if recipe.output.exists() and not recipe.overwrite and not recipe.checkpoint.exists():
-        raise InputError(
-            f"{recipe.output} exists, with no checkpoint. Add --overwrite to replace it."
-        )
+    check_output(recipe.output, recipe.overwrite or recipe.checkpoint.exists())
 
 
 def _begin(recipe: Recipe) -> tuple[Trainer, Standing]:

@@ -1,0 +1,7 @@
+"""forest"""
+
+SOURCES = {}
+
+
+def add_arguments(parser): ...
+def run(arguments): ...

@@ -1,0 +1,26 @@
+"""A small recurrent network for any voice in any noise, like the default model."""
+
+import argparse
+
+from voxsieve.extras import require
+
+SOURCES = {
+    "--speech": "files or folders of clean speech",
+    "--noise": "files or folders of noise, with no speech to keep",
+    "--rooms": "impulse responses (default: synthesized ones)",
+    "--hold-out": "speech or noise among the above to validate on, and not train on",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--minutes", type=float, default=30, help="training time in all (default: %(default)s)")
+    add("--from", dest="start", metavar="MODEL", help="start from this model's weights")
+    add("--threads", type=int, default=1, metavar="N", help="default: %(default)s")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    require("train", "torch", "onnx", "pesq", "pystoi", "soxr")
+    from voxsieve.models.recurrent.run import Recipe, train
+
+    train(Recipe(**{name: getattr(arguments, name) for name in Recipe._fields}))

@@ -1,0 +1,7 @@
+"""svm"""
+
+SOURCES = {}
+
+
+def add_arguments(parser): ...
+def run(arguments): ...

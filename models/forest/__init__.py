@@ -1,0 +1,1 @@
+"""The `forest` family: layers of random forests for two known sources."""

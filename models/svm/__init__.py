@@ -1,0 +1,1 @@
+"""The `svm` family: one support vector machine for each gammatone channel."""
