@@ -52,10 +52,10 @@ def score(pair: Pair, estimate: Floats) -> Scores:
             intelligibility = float(pystoi.stoi(clean, guess, pair.sample_rate))
         except (RuntimeWarning, pesq.PesqError) as error:
             raise InputError(f"{pair.name} has too little speech to score.") from error
-    snr_db = _ratio_db(clean, guess - clean)
+    snr_db = ratio_db(clean, guess - clean)
     clean, guess = clean - clean.mean(), guess - guess.mean()
     target = clean * (guess @ clean) / (clean @ clean)
-    return Scores(quality, intelligibility, _ratio_db(target, guess - target), snr_db)
+    return Scores(quality, intelligibility, ratio_db(target, guess - target), snr_db)
 
 
 def score_model(pair: Pair, model: Model, max_reduction_db: float | None = None) -> Scores:
@@ -83,6 +83,6 @@ def _pesq(clean: Floats, estimate: Floats, sample_rate: int) -> float:
     return float(np.mean(values))
 
 
-def _ratio_db(signal: NDArray[np.float64], error: NDArray[np.float64]) -> float:
+def ratio_db(signal: NDArray[np.floating], error: NDArray[np.floating]) -> float:
     ratio = (signal @ signal + 1e-30) / (error @ error + 1e-30) if signal.any() else 1e-30
     return float(np.clip(10 * np.log10(ratio), -LARGEST_RATIO_DB, LARGEST_RATIO_DB))

@@ -8,10 +8,13 @@ import numpy as np
 
 from voxsieve.streaming import shaping
 from voxsieve.streaming.arrays import Floats, Units
+from voxsieve.streaming.auditory.features import AuditoryFeatures
+from voxsieve.streaming.auditory.rates import gammatone_for
 from voxsieve.streaming.classifier import Classifier
 from voxsieve.streaming.delay import delay_units
 from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.levels import Levels
+from voxsieve.streaming.refining import Phases, RefiningStft
 from voxsieve.streaming.spec import Spec
 from voxsieve.streaming.stft import Stft
 
@@ -42,10 +45,16 @@ class Features(Protocol):
     def extract(self, units: Units, state: Floats) -> Floats: ...
 
 
-FILTERBANKS: dict[str, Callable[[Spec, int], Filterbank]] = {"stft": Stft}
+FILTERBANKS: dict[str, Callable[[Spec, int], Filterbank]] = {
+    "stft": Stft,
+    "refining-stft": RefiningStft,
+    "gammatone": gammatone_for,
+}
 # A model names its features as "name" or "name:options". Each gets the channels and the options.
 FEATURES: dict[str, Callable[[int, str], Features]] = {
     "levels": lambda channels, _: Levels(channels),
+    "phases": lambda channels, _: Phases(channels),
+    "auditory": AuditoryFeatures,
 }
 
 
@@ -88,12 +97,17 @@ class Engine:
         self._columns = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
         self.state_size = sum(sizes)
 
-    def step(self, frames: Floats, state: State) -> Floats:
-        """Separate `(frames, streams, hop)` samples. The speech is `delay_samples` late."""
+    def classify(self, frames: Floats, state: State) -> tuple[Units, Floats]:
+        """Return the units of the frames, and the mask of those `look_ahead_frames` earlier."""
         units = self.filterbank.analyze(frames, state.analysis)
         features = self.features.extract(units, state.features)
         mask, probability = self.classifier.predict(features, state.classifier)
         state.speech_probability[:, 0] = probability[-1]
+        return units, mask
+
+    def step(self, frames: Floats, state: State) -> Floats:
+        """Separate `(frames, streams, hop)` samples. The speech is `delay_samples` late."""
+        units, mask = self.classify(frames, state)
         if self.look_ahead_frames:
             units = delay_units(units, state.look_ahead)
         speech = self.filterbank.synthesize(units, mask, state.synthesis)

@@ -22,8 +22,8 @@ class Model:
             raise InputError("it is an ONNX file, but not a voxsieve model.")
         self.spec = Spec.from_json(classifier.metadata[METADATA_KEY])
         floor_for(self.spec.max_reduction_db)
-        self._engine_for = lru_cache(RATES_KEPT)(partial(Engine, self.spec, classifier))
-        native = self._engine_for(self.spec.sample_rate)
+        self.engine_for = lru_cache(RATES_KEPT)(partial(Engine, self.spec, classifier))
+        native = self.engine_for(self.spec.sample_rate)
         classifier.check(native.features.count, native.filterbank.channels)
 
     @property
@@ -42,7 +42,7 @@ class Model:
                 `math.inf` sets no limit, and None takes the model's default.
             whole_frames: Take only multiples of `hop_samples`, and be a hop less late.
         """
-        engine = self._engine_for(checked_rate(sample_rate))
+        engine = self.engine_for(checked_rate(sample_rate))
         if max_reduction_db is None:
             max_reduction_db = self.spec.max_reduction_db
         return Stream(engine, max_reduction_db, whole_frames)

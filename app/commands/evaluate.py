@@ -1,4 +1,4 @@
-"""Score a model: PESQ, STOI, SI-SDR and SNR, before and after."""
+"""Score a model: PESQ, STOI, SI-SDR and SNR before and after, and HIT-FA."""
 
 import argparse
 import json
@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", default="default", help="a bundled name or a model file (default: %(default)s)")
     add("--max-reduction-db", type=float, metavar="N", help="default: the model's own")
+    add("--criterion-db", type=float, default=0, metavar="N", help="of ideal masks (default: 0)")
     add("--json", action="store_true", help="print JSON, with the scores of each file")
     add = parser.add_argument_group("on recordings that are noisy already").add_argument
     add("--clean", type=Path, metavar="DIR", help="clean speech")
@@ -30,8 +31,11 @@ def run(arguments: argparse.Namespace) -> int:
     given = {name for name in ("clean", "noisy", "speech", "noise") if getattr(arguments, name)}
     if given not in ({"clean", "noisy"}, {"speech", "noise"}):
         raise InputError("give either --clean and --noisy, or --speech and --noise.")
-    if not all(abs(snr_db) <= SNR_RANGE_DB for snr_db in arguments.snr_db) or arguments.seed < 0:
-        raise InputError(f"--snr-db must be within ±{SNR_RANGE_DB}, and --seed 0 or more.")
+    ratios_db = [*arguments.snr_db, arguments.criterion_db]
+    if not all(abs(ratio_db) <= SNR_RANGE_DB for ratio_db in ratios_db) or arguments.seed < 0:
+        raise InputError(
+            f"--snr-db and --criterion-db must be within ±{SNR_RANGE_DB}, and --seed 0 or more."
+        )
     require("evaluate", "pesq", "pystoi", "soxr")
     from rich.console import Console
     from rich.progress import track
@@ -51,7 +55,9 @@ def run(arguments: argparse.Namespace) -> int:
     console = Console(stderr=True)
     for case in track(cases, "Scoring", console=console, disable=not console.is_terminal):
         try:
-            results += evaluation.evaluate(case, model, arguments.max_reduction_db)
+            results += evaluation.evaluate(
+                case, model, arguments.max_reduction_db, arguments.criterion_db
+            )
         except (InputError, OSError) as error:
             failures.append(str(error))
             print(f"error: {error}", file=sys.stderr)
@@ -59,5 +65,5 @@ def run(arguments: argparse.Namespace) -> int:
         report = {"model": arguments.model, **evaluation.as_json(results), "failures": failures}
         print(json.dumps(report, indent=2))
     elif results:
-        Console().print(evaluation.as_table(results))
+        Console().print(evaluation.as_table(results), "", evaluation.as_unit_table(results))
     return 1 if failures else 0

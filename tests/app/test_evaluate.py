@@ -37,8 +37,8 @@ def test_scores_are_those_of_the_established_packages(folders, tmp_path, capsys)
 
 def test_the_table_names_each_score(folders, capsys):
     assert main(["evaluate", *folders]) == 0
-    rows = [line.split()[0] for line in capsys.readouterr().out.splitlines()[1:]]
-    assert rows == ["PESQ", "STOI", "SI-SDR", "SNR"]
+    rows = [line.split()[0] for line in capsys.readouterr().out.splitlines()[1:] if line.strip()]
+    assert rows[:8] == ["PESQ", "STOI", "SI-SDR", "SNR", "Units", "HIT", "FA", "HIT-FA"]
 
 
 def test_speech_and_noise_are_mixed_at_each_ratio(tmp_path, capsys):
