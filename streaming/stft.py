@@ -5,10 +5,8 @@ import scipy.fft
 
 from voxsieve.streaming.arrays import Floats, Units, compiled, copy, row
 from voxsieve.streaming.highband import HighBand
+from voxsieve.streaming.offset import OFFSET_STATE_SIZE, remove_offset
 from voxsieve.streaming.spec import Spec
-
-OFFSET_MEMORY_FRAMES = 100  # Slow enough to leave the phase of the lowest voices alone.
-SILENCE = 1e-10  # -200 dB. Anything fainter would square into slow, denormal numbers.
 
 
 class Stft:
@@ -31,7 +29,7 @@ class Stft:
         self._high_band = HighBand(self.channels, bins) if bins > self.channels else None
         self.delay_samples = size - self.hop_samples
         self.frame_size = 2 * bins
-        self.analysis_state_size = 2 + self.delay_samples
+        self.analysis_state_size = OFFSET_STATE_SIZE + self.delay_samples
         self.synthesis_state_size = self.delay_samples
         if self._high_band:
             self.synthesis_state_size += self._high_band.state_size
@@ -60,33 +58,14 @@ def _window(frames: Floats, window: Floats, state: Floats, windows: Floats) -> N
     kept = len(window) - hop
     for stream in range(frames.shape[1]):
         own = row(state, stream)
-        offset, history = own[:2], own[2:]
+        offset, history = own[:OFFSET_STATE_SIZE], own[OFFSET_STATE_SIZE:]
         for frame in range(frames.shape[0]):
             out = windows[frame, stream]
             copy(history, out)
-            _remove_offset(frames[frame, stream], offset, out[kept:])
+            remove_offset(frames[frame, stream], offset, out[kept:])
             copy(out[hop:], history)
             for i in range(len(window)):
                 out[i] *= window[i]
-
-
-@compiled
-def _remove_offset(samples: Floats, state: Floats, out: Floats) -> None:
-    """Subtract the running mean, since a DC offset leaks through the window into the speech."""
-    total = movement = np.float32(0)
-    for i in range(len(samples)):
-        total += samples[i]
-        movement += abs(samples[i] - samples[0])
-    if movement < SILENCE * len(samples):  # Digital silence, at any offset, stays exactly silent.
-        out[:] = 0
-        return
-    mean = total / np.float32(len(samples))
-    before = state[0] if state[1] else mean
-    state[1] = min(state[1] + 1, OFFSET_MEMORY_FRAMES)
-    state[0] = before + (mean - before) / state[1]
-    slope = (state[0] - before) / np.float32(len(samples))
-    for i in range(len(samples)):
-        out[i] = samples[i] - (before + slope * np.float32(i))
 
 
 @compiled

@@ -1,1 +1,1 @@
-"""The `forest` family: layers of random forests for two known sources."""
+"""The multi-layered random forests of Riday, Bhargava, Hahnloser and Liu (2016), run live."""

@@ -1,0 +1,22 @@
+"""Converts scikit-learn's estimators with skl2onnx, for `Graph.include`."""
+
+from typing import Any
+
+import onnx
+import sklearn.linear_model
+
+from voxsieve.models.graph import OPSETS
+from voxsieve.streaming.arrays import Floats
+
+# skl2onnx 1.20 imports two estimators that scikit-learn 1.10 has dropped, only to list them.
+for _name in ("PassiveAggressiveClassifier", "PassiveAggressiveRegressor"):
+    vars(sklearn.linear_model).setdefault(_name, type(_name, (), {}))
+
+import skl2onnx  # noqa: E402
+
+
+def convert(estimator: Any, example: Floats) -> onnx.ModelProto:
+    """`example` is a `(rows, features)` input. The result takes any number of rows."""
+    opsets = {domain: OPSETS[domain] for domain in ("", "ai.onnx.ml")}
+    converted: onnx.ModelProto = skl2onnx.to_onnx(estimator, example[:1], target_opset=opsets)
+    return converted

@@ -1,0 +1,70 @@
+"""Trained layers, and the model file that chains them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import onnx
+
+from voxsieve.models.forest.guide import Guide
+from voxsieve.models.forest.layout import Layout
+from voxsieve.models.forest.projections import Projections
+from voxsieve.models.forest.settings import BINS, Settings
+from voxsieve.models.forest.views import Views
+from voxsieve.models.forest.wiring import Wiring
+from voxsieve.streaming.spectra import MEAN_LEVEL, Spectra
+
+QUIET_LEVELS = 50  # Added to a frame's weight, so that a frame with no loud unit is not speech.
+
+
+class Band(NamedTuple):
+    projections: Projections
+    forest: onnx.ModelProto
+
+
+@dataclass(frozen=True)
+class Layer:
+    layout: Layout
+    guide: Guide | None
+    bands: list[Band]
+
+    def wire_votes(self, graph: Wiring, sheet: str) -> str:
+        """From the layer's sheet to the mean vote of the trees on each bin."""
+        layout, votes = self.layout, []
+        for units, band in zip(layout.bands, self.bands, strict=True):
+            columns = layout.columns(units)
+            rows = graph.reshape(graph.pick(sheet, columns), -1, columns.shape[1])
+            (own,) = graph.include(band.forest, band.projections.wire(graph, rows))
+            votes.append(graph.reshape(own, -1, len(columns)))
+        shape = graph.join(graph.node("Shape", sheet, end=-1), graph.constant([BINS]))
+        return graph.node("Reshape", graph.pick(graph.join(*votes), layout.voters), shape)
+
+
+def wire_mask(graph: Wiring, votes: str, kind: str) -> str:
+    if kind == "binary":
+        return graph.cast(graph.node("Greater", votes, graph.floats(0.5)))
+    return graph.node("Clip", votes, graph.floats(0), graph.floats(1))
+
+
+def export(layers: Sequence[Layer], settings: Settings, training: dict[str, Any]) -> bytes:
+    """The model file. The first few layers of a model are a model too."""
+    graph = Wiring()
+    views = Views.of_features(graph)
+    for layer in layers:
+        late = layer.layout.late
+        votes = layer.wire_votes(graph, layer.layout.wire_sheet(graph, views, layer.guide))
+        if layer is not layers[-1]:
+            views = views.with_mask(graph, wire_mask(graph, votes, settings.labels), late)
+    mask = graph.node("Identity", wire_mask(graph, votes, settings.mask), output="mask")
+
+    # The speech probability is the first source's share of the units above the recent mean level.
+    (level,) = graph.recall(views.level, [late])
+    weights = graph.node("Relu", graph.node("Sub", level, graph.floats(MEAN_LEVEL)))
+    kept = graph.reduce("ReduceSum", graph.node("Round", graph.node("Mul", mask, weights)))
+    total = graph.node("Add", graph.reduce("ReduceSum", weights), graph.floats(QUIET_LEVELS))
+    share = graph.node("Div", kept, total)
+    graph.node("Squeeze", share, graph.constant([-1]), output="speech_probability")
+
+    graph.close_state()
+    spec = replace(settings.spec, look_ahead_frames=late, training=training)
+    return graph.model_file(spec, Spectra.count, BINS, graph.state_size)
