@@ -15,8 +15,10 @@ for _name in ("PassiveAggressiveClassifier", "PassiveAggressiveRegressor"):
 import skl2onnx  # noqa: E402
 
 
-def convert(estimator: Any, example: Floats) -> onnx.ModelProto:
+def convert(estimator: Any, example: Floats, **options: Any) -> onnx.ModelProto:
     """`example` is a `(rows, features)` input. The result takes any number of rows."""
     opsets = {domain: OPSETS[domain] for domain in ("", "ai.onnx.ml")}
-    converted: onnx.ModelProto = skl2onnx.to_onnx(estimator, example[:1], target_opset=opsets)
+    converted: onnx.ModelProto = skl2onnx.to_onnx(
+        estimator, example[:1], target_opset=opsets, options=options or None
+    )
     return converted

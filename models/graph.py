@@ -38,9 +38,10 @@ class Graph:
         self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
         return output
 
-    def split(self, values: str, sizes: list[int]) -> list[str]:
+    def split(self, values: str, sizes: list[int], axis: int = -1) -> list[str]:
         parts = self.names(len(sizes))
-        self.nodes.append(helper.make_node("Split", [values, self.constant(sizes)], parts, axis=-1))
+        inputs = [values, self.constant(sizes)]
+        self.nodes.append(helper.make_node("Split", inputs, parts, axis=axis))
         return parts
 
     def include(self, converted: onnx.ModelProto, *inputs: str) -> list[str]:

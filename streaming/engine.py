@@ -16,6 +16,7 @@ from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.levels import Levels
 from voxsieve.streaming.refining import Phases, RefiningStft
 from voxsieve.streaming.spec import Spec
+from voxsieve.streaming.spectra import Spectra
 from voxsieve.streaming.stft import Stft
 
 FRAMES_PER_STEP = 128  # Over all streams. Larger steps fall out of the cache and gain nothing.
@@ -54,6 +55,7 @@ FILTERBANKS: dict[str, Callable[[Spec, int], Filterbank]] = {
 FEATURES: dict[str, Callable[[int, str], Features]] = {
     "levels": lambda channels, _: Levels(channels),
     "phases": lambda channels, _: Phases(channels),
+    "spectra": Spectra,
     "auditory": AuditoryFeatures,
 }
 

@@ -8,14 +8,14 @@ from voxsieve.streaming.levels import Levels
 from voxsieve.streaming.spec import METADATA_KEY, Spec
 
 
-def write_model(path, *, threshold=-100.0, metadata=None, **sizes):
+def write_model(path, *, threshold=-100.0, metadata=None, shape=None, **sizes):
     """Write a model that keeps the units whose first feature is above `threshold`: by default, all.
 
-    `metadata` replaces what the file says about itself.
+    `metadata` replaces what the file says about itself. `shape` is that of a frame's features.
     """
     sizes = {"sample_rate": 16_000, "hop_samples": 160, "window_samples": 320, **sizes}
-    spec = Spec(family="test", filterbank="stft", features="levels", **sizes)
-    channels = spec.window_samples // 2 + 1
+    spec = Spec(**{"family": "test", "filterbank": "stft", "features": "levels", **sizes})
+    shape = shape or (Levels.count, spec.window_samples // 2 + 1)
     nodes = [
         helper.make_node("Gather", ["features", "first"], ["level"], axis=2),
         helper.make_node("Greater", ["level", "threshold"], ["kept"]),
@@ -32,7 +32,7 @@ def write_model(path, *, threshold=-100.0, metadata=None, **sizes):
         return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape or None)
 
     inputs = [
-        port("features", "frames", "streams", Levels.count, channels),
+        port("features", "frames", "streams", *shape),
         port("state", "streams", 0),
     ]
     outputs = [port("mask"), port("speech_probability"), port("next_state")]

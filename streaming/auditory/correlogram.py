@@ -12,7 +12,7 @@ from voxsieve.streaming.auditory.gammatone import CHANNELS
 LONGEST_PERIOD = 240  # 67 Hz.
 ENVELOPE_TAPS, ENVELOPE_CUTOFF_HZ = 293, 1_000  # 18.25 ms.
 CROSSING_LAGS = 200  # Frequencies are measured over the first 12.5 ms.
-FAINTEST_ENERGY = np.float32(1e-18)  # Its square would be denormal.
+FAINTEST_ENERGY = np.float32(1e-9)  # At the normalised level.
 
 
 class Correlogram(NamedTuple):
@@ -47,11 +47,11 @@ def pitch_features(correlogram: Correlogram, period: float) -> Floats:
 
 def _correlate(frame: Frame, name: str, newest: Floats, lags: int) -> Floats:
     history = frame.history(f"{name} history", newest, len(newest) + lags - 1)
-    return _normalised(history, frame.memory(f"{name} sums", 2, lags))
+    return _normalised(history, frame.gain**2, frame.memory(f"{name} sums", 2, lags))
 
 
 @compiled
-def _normalised(history: Floats, earlier: Floats) -> Floats:
+def _normalised(history: Floats, scale: float, earlier: Floats) -> Floats:
     """A 20 ms sum is this 10 ms's and the one before's, which `earlier` keeps."""
     lags, lanes = earlier.shape[1:]
     hop = len(history) - lags + 1
@@ -68,11 +68,13 @@ def _normalised(history: Floats, earlier: Floats) -> Floats:
                 energies[len(history) - 1 - i, lane] = max(energy[lane], 0)
                 energy[lane] -= np.float64(history[i - hop + 1, lane]) ** 2
     out = np.empty((lags, lanes), np.float32)
-    now = energies[0] + earlier[1, 0] + FAINTEST_ENERGY
+    now = (energies[0] + earlier[1, 0]) * scale + FAINTEST_ENERGY
     for lag in range(lags):
         for lane in range(lanes):
-            then = energies[lag, lane] + earlier[1, lag, lane] + FAINTEST_ENERGY
-            value = (products[lag, lane] + earlier[0, lag, lane]) / np.sqrt(now[lane] * then)
+            then = (energies[lag, lane] + earlier[1, lag, lane]) * scale + FAINTEST_ENERGY
+            value = (
+                (products[lag, lane] + earlier[0, lag, lane]) * scale / np.sqrt(now[lane] * then)
+            )
             out[lag, lane] = min(max(value, np.float32(-1)), np.float32(1))
     for lag in range(lags):
         for lane in range(lanes):

@@ -10,7 +10,7 @@ import numpy as np
 
 from voxsieve.streaming.arrays import Floats, Units
 from voxsieve.streaming.auditory.cepstra import gfcc, mfcc, plp, rasta_plp
-from voxsieve.streaming.auditory.context import context
+from voxsieve.streaming.auditory.context import context, harmonics
 from voxsieve.streaming.auditory.correlogram import correlate, pitch_features
 from voxsieve.streaming.auditory.envelopes import ams
 from voxsieve.streaming.auditory.frame import Frame
@@ -22,13 +22,13 @@ LEVEL_FRAMES = 200  # Long enough to span the pauses between sentences.
 
 
 def pitch(frame: Frame) -> Floats:
-    period = periods(frame)[0, 0] if frame.true_period is None else frame.true_period
+    period = track(frame).period if frame.true_period is None else frame.true_period
     return pitch_features(correlate(frame), period)
 
 
 def periods(frame: Frame) -> Floats:
     """The tracker's two periods themselves, or zeros."""
-    return np.array([*track(frame), 0, 0], np.float32)[:2, None]
+    return np.array(track(frame)[:2], np.float32)[:, None]
 
 
 class Kind(NamedTuple):
@@ -48,7 +48,8 @@ KINDS = {
     **_SPECTRAL,
     "pitch": Kind(pitch, 6),
     "periods": Kind(periods, 2),
-    "context": Kind(context, 6),
+    "context": Kind(context, 60),
+    "harmonics": Kind(harmonics, 26),
     **{f"frame-{name}": kind._replace(of_whole_frame=True) for name, kind in _SPECTRAL.items()},
 }
 

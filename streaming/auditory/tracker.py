@@ -5,10 +5,12 @@ whichever of a state's periods it fits better. Forward filtering takes the place
 search, which needs the whole recording.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from voxsieve.streaming.arrays import Floats, compiled
-from voxsieve.streaming.auditory.context import levels
+from voxsieve.streaming.auditory.background import levels
 from voxsieve.streaming.auditory.correlogram import LONGEST_PERIOD, correlate
 from voxsieve.streaming.auditory.envelopes import DECIMATION
 from voxsieve.streaming.auditory.frame import Frame, once
@@ -23,7 +25,7 @@ NONE = CANDIDATES  # The last row and column of the belief: this track has no pi
 # Low channels hold one harmonic, whose phase counts. In high ones harmonics beat, in the envelope.
 RESPONSE_WEIGHTS = [1.5, 1.5, 0.7, 0.1, 0.1, 0.1, 0, 0]  # From the lowest channel to the highest.
 ENVELOPE_WEIGHTS = [0, 0, 0, 0.1, 0.5, 0.35, 0.15, 0]
-MULTIPLE_PENALTY = 0.45  # Whatever fits a period fits twice and three times that too.
+MULTIPLE_PENALTY = 0.45  # Whatever fits a period fits its multiples too.
 USUAL_PERIOD, UNUSUAL_PENALTY = 110, 3.0
 PITCH_PENALTY, SECOND_PITCH_PENALTY = 3.0, 0.0
 TRUST = 1.5  # Of each frame's evidence, against the belief from before.
@@ -40,7 +42,7 @@ _RESPONSE_WEIGHTS, _ENVELOPE_WEIGHTS = (
     np.interp(np.linspace(0, 7, CHANNELS), range(8), knots).astype(np.float32)
     for knots in (RESPONSE_WEIGHTS, ENVELOPE_WEIGHTS)
 )
-_MULTIPLES = np.rint(np.log([2, 3]) / np.log(_SPACING)).astype(np.int64)
+_MULTIPLES = np.rint(np.log([2, 3, 5]) / np.log(_SPACING)).astype(np.int64)
 _PENALTIES = (PITCH_PENALTY + UNUSUAL_PENALTY * np.log(_PERIODS / USUAL_PERIOD) ** 2).astype("f")
 
 
@@ -57,9 +59,17 @@ def _transitions() -> Floats:
 _TRANSITIONS = _transitions()
 
 
+class Pitch(NamedTuple):
+    """Periods are in samples, and zero where there is none."""
+
+    period: float  # The stronger one.
+    second_period: float
+    likeliest_period: float  # Even where no pitch is likelier.
+    chance: float  # That there is any pitch.
+
+
 @once
-def track(frame: Frame) -> tuple[float, ...]:
-    """The periods that are heard now, in samples: none, one or two, the stronger first."""
+def track(frame: Frame) -> Pitch:
     correlogram, level = correlate(frame), levels(frame)
     # A unit counts as far as it stands out from the steady noise and is among the loudest.
     standing = 2 * (level.unit - level.floor) + 0.6 * level.recent - 0.3 * level.unit.max() + 1.1
@@ -69,7 +79,11 @@ def track(frame: Frame) -> tuple[float, ...]:
     support = _support(correlogram.responses, own, beats, weights * _ENVELOPE_WEIGHTS)
     belief = frame.state("pitch", (NONE + 1, NONE + 1))
     first, second = _believe(support, belief, frame.age == 1)
-    return tuple(_refine(correlogram.responses, own, k) for k in (first, second) if k != NONE)
+    period, chance = _refine(correlogram.responses, own, first), 1 - float(belief[NONE, NONE])
+    if chance < 0.5:
+        return Pitch(0, 0, period, chance)
+    second_period = 0 if second == NONE else _refine(correlogram.responses, own, second)
+    return Pitch(period, second_period, period, chance)
 
 
 @compiled
@@ -99,8 +113,6 @@ def _believe(support: Floats, belief: Floats, is_first: bool) -> tuple[int, int]
     np.multiply(product(_TRANSITIONS, halfway), likelihood, out=belief)
     belief /= belief.sum()
     np.maximum(belief, 1e-12, out=belief)  # Nothing is ruled out for good, or becomes denormal.
-    if belief[NONE, NONE] > 0.5:
-        return NONE, NONE
     heard = belief[:NONE].sum(axis=1)
     first = int(heard.argmax())
     second = NONE if belief[first, NONE] > heard[first] / 2 else int(belief[first, :NONE].argmax())
