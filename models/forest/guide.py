@@ -19,9 +19,9 @@ from voxsieve.models.forest.wiring import Plane, Wiring
 from voxsieve.models.graph import WEIGHT_STEPS
 from voxsieve.streaming.arrays import Floats
 
-CUE_BINS = 160  # Up to 2.5 kHz, where harmonics stand apart. The envelope covers the rest.
+CUE_BINS = 112  # Up to 1,750 Hz, where harmonics stand apart. The envelope covers the rest.
 PAST_FRAMES, FUTURE_FRAMES = 2, 2
-ENVELOPE_GAIN = 2
+ENVELOPE_GAIN = 3  # Its few values tell like voices apart as well as all the harmonics do.
 BYTE_ZERO = 128
 LEAST_LIKENESS = 0.1  # The cosine below which a template has no say.
 LIKENESS_GAIN = 400

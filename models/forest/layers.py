@@ -14,6 +14,7 @@ from voxsieve.models.forest.views import Views
 from voxsieve.models.forest.wiring import Wiring
 from voxsieve.streaming.spectra import MEAN_LEVEL, Spectra
 
+CONTRAST = 1.15  # A mean of many trees never quite reaches 0 or 1, where the true mask often is.
 QUIET_LEVELS = 50  # Added to a frame's weight, so that a frame with no loud unit is not speech.
 
 
@@ -31,9 +32,12 @@ class Layer:
     def wire_votes(self, graph: Wiring, sheet: str) -> str:
         """From the layer's sheet to the mean vote of the trees on each bin."""
         layout, votes = self.layout, []
+        # With the frames innermost, each cell is gathered for all of them in one copy.
+        across = graph.node("Transpose", graph.node("Flatten", sheet, axis=-1))
         for units, band in zip(layout.bands, self.bands, strict=True):
             columns = layout.columns(units)
-            rows = graph.reshape(graph.pick(sheet, columns), -1, columns.shape[1])
+            cells = graph.node("Transpose", graph.pick(across, columns.ravel(), 0))
+            rows = graph.reshape(cells, -1, columns.shape[1])
             (own,) = graph.include(band.forest, band.projections.wire(graph, rows))
             votes.append(graph.reshape(own, -1, len(columns)))
         shape = graph.join(graph.node("Shape", sheet, end=-1), graph.constant([BINS]))
@@ -43,7 +47,9 @@ class Layer:
 def wire_mask(graph: Wiring, votes: str, kind: str) -> str:
     if kind == "binary":
         return graph.cast(graph.node("Greater", votes, graph.floats(0.5)))
-    return graph.node("Clip", votes, graph.floats(0), graph.floats(1))
+    firmer = graph.node("Mul", votes, graph.floats(CONTRAST))
+    centred = graph.node("Sub", firmer, graph.floats((CONTRAST - 1) / 2))
+    return graph.node("Clip", centred, graph.floats(0), graph.floats(1))
 
 
 def export(layers: Sequence[Layer], settings: Settings, training: dict[str, Any]) -> bytes:

@@ -54,9 +54,7 @@ def train(recipe: Recipe, settings: Settings) -> None:
             )
             if kind == "band":
                 grown[layer] += 1
-                say(
-                    f"layer {layer + 1} of {settings.layers}: band {grown[layer]} of {settings.bands}"
-                )
+                say(f"layer {layer + 1}: band {grown[layer]} of {settings.bands}")
 
         first, second = join(material.speech, settings), join(material.noise, settings)
         layers = Trainer(first, second, settings, recipe.seed, recipe.threads, advance).train()

@@ -13,7 +13,7 @@ from voxsieve.models.forest.layers import Band, Layer, wire_mask
 from voxsieve.models.forest.layout import Layout
 from voxsieve.models.forest.projections import Projections
 from voxsieve.models.forest.scenes import Scene, Scenes
-from voxsieve.models.forest.settings import Settings
+from voxsieve.models.forest.settings import SAMPLE_RATE, Settings
 from voxsieve.models.forest.wiring import Wiring
 from voxsieve.streaming.arrays import Floats
 from voxsieve.streaming.spectra import SHAPE
@@ -21,6 +21,7 @@ from voxsieve.streaming.spectra import SHAPE
 # A guide is too good on the sentences that it was fitted to, and forests that saw it there would
 # trust it too much. So the forests meet each part of the audio with a guide fitted to the others.
 FOLDS = 4
+DEALT_SAMPLES = 4 * SAMPLE_RATE  # About a sentence.
 GUIDE_MINUTES = (5, 1)  # For the first and later layers, as multiples of the forests' minutes.
 LATER_TEMPLATES = 1 / 3
 GUIDE_FRAME_STEP = (2, 1)  # Frames overlap, so new mixtures teach more where they come cheap.
@@ -66,7 +67,7 @@ class Trainer:
     ) -> None:
         self._settings, self._threads, self._advance = settings, threads, advance
         self._random = np.random.default_rng(seed)
-        parts = zip(np.array_split(first, FOLDS), np.array_split(second, FOLDS), strict=True)
+        parts = zip(_deal(first), _deal(second), strict=True)
         self._folds = [Fold(Scenes(*part, settings, self._random), advance) for part in parts]
 
     def train(self) -> list[Layer]:
@@ -154,6 +155,12 @@ class Trainer:
             features, lesson.labels, lesson.weights, self._settings, seed, self._threads
         )
         return Band(projections, forest)
+
+
+def _deal(source: Floats) -> list[Floats]:
+    """Deal a source out to the folds in turn, so that each gets some of every long recording."""
+    pieces = np.array_split(source, FOLDS * max(len(source) // (FOLDS * DEALT_SAMPLES), 1))
+    return [np.concatenate(pieces[fold::FOLDS]) for fold in range(FOLDS)]
 
 
 class _Truth(NamedTuple):
