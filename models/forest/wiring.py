@@ -41,7 +41,7 @@ class Wiring(Graph):
         return self.node("Slice", values, *(self.constant([each]) for each in (start, stop, axis)))
 
     def pick(self, values: str, columns: ArrayLike, axis: int = -1) -> str:
-        return self.node("Gather", values, self.constant(np.asarray(columns, np.int64)), axis=axis)
+        return self.node("Gather", values, self.constant(np.asarray(columns, np.int32)), axis=axis)
 
     def join(self, *values: str) -> str:
         return self.node("Concat", *values, axis=-1)
