@@ -1,12 +1,14 @@
 """Makes noisy scenes from speech and noise, a different one every time."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
+from voxsieve.models import instruments
 from voxsieve.models.corpus import SAMPLE_RATE, Corpus
 from voxsieve.streaming.arrays import Floats
 
@@ -27,20 +29,37 @@ class Scene:
     top_hz: float  # Half the sample rate of the stream that the scene stands for.
 
 
+class Style(NamedTuple):
+    """How far a background strays from the recorded noise."""
+
+    made_up_chance: float  # Of each layer.
+    variety: float  # Scales the changes of speed, colour and room, and the chance of more layers.
+
+
+ANY_NOISE = Style(made_up_chance=0.46, variety=1)
+
+
 class Mixer:
     """Draws scenes. Speed, colour and room are all applied to one spectrum of the whole scene."""
 
     def __init__(
-        self, speech: Corpus, noise: Corpus, rooms: Corpus | None, random: np.random.Generator
+        self,
+        speech: Corpus,
+        noise: Corpus,
+        rooms: Corpus | None,
+        random: np.random.Generator,
+        style: Style = ANY_NOISE,
     ) -> None:
+        self._style = style
         self.speech, self.noise, self.rooms, self.random = speech, noise, rooms, random
         spectra = [self._coloured(2 * SAMPLE_RATE) for _ in range(ROOM_TONES)]
         tones = scipy.fft.irfft(np.array(spectra) * (_frequencies(2 * SAMPLE_RATE) > LOWEST_HZ))
         self._room_tones = tones / tones.std(axis=1, keepdims=True)
+        self._last_parts: dict[int, tuple[Spectrum, Spectrum]] = {}
 
     def scene(self, samples: int) -> Scene:
         """Mix a scene. `samples` is a multiple of 10 ms."""
-        speech, noise = self._talker(samples), self._background(samples)
+        speech, noise = (part.copy() for part in self._parts(samples))
         top_hz = SAMPLE_RATE / 2
         if self._chance(0.15):
             # Telephones and codecs cut the band.
@@ -50,6 +69,8 @@ class Mixer:
                 spectrum[int(top_hz * samples / SAMPLE_RATE) :] = 0
                 spectrum[: int(bottom_hz * samples / SAMPLE_RATE)] *= 0.03
         voice = scipy.fft.irfft(speech, samples)
+        if self._chance(0.2):  # People turn their heads, and trail off.
+            voice = _apply_gains(voice, 10 ** (self._wander_db(samples, 3.5, 60) / 20))
         voice /= np.sqrt(active_power(voice)) + TINY
         rest = self._vary_level(scipy.fft.irfft(noise, samples))
         rest *= 10 ** (-self._snr_db() / 20) / (np.sqrt(active_power(rest)) + TINY)
@@ -60,33 +81,77 @@ class Mixer:
     def _chance(self, probability: float) -> bool:
         return self.random.random() < probability
 
+    def _parts(self, samples: int) -> tuple[Spectrum, Spectrum]:
+        """A talker and a background. One is kept from an earlier scene, which halves the work."""
+        speech, noise = self._last_parts.get(samples, (None, None))
+        new_talker = self._chance(0.5)
+        self._last_parts[samples] = (
+            self._talker(samples) if speech is None or new_talker else speech,
+            self._background(samples) if noise is None or not new_talker else noise,
+        )
+        return self._last_parts[samples]
+
     def _snr_db(self) -> float:
-        if self._chance(0.1):  # Clean speech must pass unharmed.
-            return self.random.uniform(25, 60)
-        return self.random.triangular(-6, 9, 28)
+        if self._chance(0.12):  # Clean speech must pass unharmed.
+            return self.random.uniform(25, 40) if self._chance(0.3) else 80
+        return self.random.triangular(-10, 7, 28)
 
     def _talker(self, samples: int) -> Spectrum:
-        spectrum = self._respeed(self.speech, samples, 0.15) * self._colour(samples, 4)
+        spectrum = self._respeed(self.speech, samples, 0.2) * self._colour(samples, 4)
         if self._chance(0.3):  # A close microphone lifts the bass.
             corner_hz, lift = self.random.uniform(80, 300), self.random.uniform(0, 4)
             spectrum *= 1 + lift / (1 + (_frequencies(samples) / corner_hz) ** 2)
-        return spectrum * self._room(samples, 0.15) if self._chance(0.2) else spectrum
+        if self._chance(0.25):
+            spectrum *= self._room(samples, 0.15 if self._chance(0.6) else 1)
+        return spectrum
 
     def _background(self, samples: int) -> Spectrum:
-        kinds = [self._recorded, self._coloured, self._babble, self._hum]
+        variety = self._style.variety
         total = np.zeros(samples // 2 + 1, np.complex64)
-        for _ in range(self.random.choice([1, 2, 3], p=[0.45, 0.4, 0.15])):
-            layer = kinds[self.random.choice(4, p=[0.61, 0.16, 0.12, 0.11])](samples)
+        for _ in range(1 + self.random.binomial(2, 0.35 * variety)):
+            made_up = self._chance(self._style.made_up_chance)
+            layer = self._made_up(samples) if made_up else self._recorded(samples)
             level = 10 ** (self.random.uniform(-15, 0) / 20)
             total += layer * (level / (float(np.linalg.norm(layer.view(np.float32))) + TINY))
-        if self._chance(0.3):  # Traffic, engines and ventilation are mostly rumble.
+        if self._chance(0.3 * variety):  # Traffic, engines and ventilation are mostly rumble.
             corner_hz, lift = self.random.uniform(30, 400), 10 ** self.random.uniform(0, 1.5)
             total *= 1 + lift / (1 + (_frequencies(samples) / corner_hz) ** 2)
-        total[: LOWEST_HZ * samples // SAMPLE_RATE] = 0
-        return total * self._room(samples, 1) if self._chance(0.25) else total
+        if self._chance(0.25 * variety):
+            total *= self._room(samples, 1)
+        lowest = LOWEST_HZ * samples // SAMPLE_RATE
+        total[:lowest] = 0
+        if self._chance(0.08 * variety):  # Draughts and doors move the air too slowly to be heard.
+            swell = self.random.standard_normal(2 * lowest, np.float32).view(np.complex64)
+            swell /= np.arange(2, lowest + 2) ** self.random.uniform(0, 1.5)
+            size = np.linalg.norm(total) / np.linalg.norm(swell)
+            total[:lowest] = swell * size * 10 ** self.random.uniform(-1, 0.5)
+        return total
 
     def _recorded(self, samples: int) -> Spectrum:
-        return self._respeed(self.noise, samples, 0.35) * self._colour(samples, 6)
+        variety = self._style.variety
+        spectrum = self._respeed(self.noise, samples, 0.5 * variety)
+        spectrum = spectrum * self._colour(samples, 6 * variety)
+        return spectrum.conj() if self._chance(0.1 * variety) else spectrum  # Played backwards.
+
+    def _made_up(self, samples: int) -> Spectrum:
+        kinds = [self._coloured, self._babble, self._hum, self._knocks, self._tune]
+        return kinds[self.random.choice(5, p=[0.25, 0.3, 0.12, 0.19, 0.14])](samples)
+
+    def _knocks(self, samples: int) -> Spectrum:
+        """Keys, dishes, steps and drums: a few short sounds, each struck many times."""
+        total = np.zeros(samples, np.float32)
+        for _ in range(self.random.integers(1, 5)):
+            length = SAMPLE_RATE // 2
+            if self._chance(0.5):
+                sound = self.noise.excerpt(length, self.random)
+            else:
+                sound = instruments.ringing(length, self.random)
+            instruments.strike(sound, total, self.random)
+        return np.asarray(scipy.fft.rfft(total) * self._colour(samples, 8))
+
+    def _tune(self, samples: int) -> Spectrum:
+        tune = instruments.tune(samples, self.random)
+        return np.asarray(scipy.fft.rfft(tune) * self._colour(samples, 6))
 
     def _coloured(self, samples: int) -> Spectrum:
         white = self.random.standard_normal(samples + 2, np.float32).view(np.complex64)
@@ -95,7 +160,7 @@ class Mixer:
 
     def _babble(self, samples: int) -> Spectrum:
         crowd = np.zeros(samples, np.float32)
-        for _ in range(self.random.integers(4, 14)):
+        for _ in range(self.random.integers(3, 13)):
             talker = self.speech.excerpt(samples, self.random)
             crowd += talker * (self.random.uniform(0.4, 1) / (float(talker.std()) + TINY))
         return np.asarray(scipy.fft.rfft(crowd) * self._colour(samples, 5) * self._room(samples, 2))
@@ -128,7 +193,8 @@ class Mixer:
 
     def _colour(self, samples: int, spread_db: float) -> Floats:
         """A smooth random frequency response."""
-        knots_hz = np.geomspace(40, SAMPLE_RATE / 2, self.random.integers(3, 12))
+        count = self.random.integers(3, 16)
+        knots_hz = 40 * (SAMPLE_RATE / 2 / 40) ** (np.arange(count) / (count - 1))
         gains_db = self.random.normal(0, spread_db * self.random.random() ** 0.5, len(knots_hz))
         step = 16  # About 5 Hz, finer than any frame can see.
         curve = np.interp(_frequencies(samples)[::step], knots_hz, 10 ** (gains_db / 20))
@@ -150,23 +216,32 @@ class Mixer:
     def _vary_level(self, noise: Floats) -> Floats:
         blocks = len(noise) // BLOCK_SAMPLES
         gains_db = np.zeros(blocks)
-        if self._chance(0.25):
-            knots = self.random.normal(0, 4, self.random.integers(2, blocks // 20 + 3))
-            gains_db += np.interp(np.arange(blocks), np.linspace(0, blocks, len(knots)), knots)
-        if self._chance(0.08):  # Something is switched on.
-            gains_db[: self.random.integers(blocks)] -= self.random.uniform(10, 50)
-        return _apply_gains(noise, 10 ** (gains_db / 20))
+        if self._chance(0.3):
+            gains_db += self._wander_db(len(noise), 4, 20 if self._chance(0.7) else 4)
+        if self._chance(0.12):  # Something is switched on, or off.
+            moment = self.random.integers(blocks)
+            off = slice(moment) if self._chance(0.7) else slice(moment, None)
+            gains_db[off] -= self.random.uniform(10, 50)
+        return _apply_gains(noise, 10 ** (gains_db / 20)) if gains_db.any() else noise
+
+    def _wander_db(self, samples: int, spread_db: float, least_blocks: int) -> NDArray[np.float64]:
+        """A gain for each block, which changes course at most every `least_blocks`."""
+        blocks = samples // BLOCK_SAMPLES
+        knots = self.random.normal(
+            0, spread_db, self.random.integers(2, blocks // least_blocks + 3)
+        )
+        return np.interp(np.arange(blocks), np.linspace(0, blocks, len(knots)), knots)
 
     def _pause(self, voice: Floats) -> Floats:
         """Read speech has few pauses, but calls are half silence and seldom start in mid-word."""
         blocks = len(voice) // BLOCK_SAMPLES
-        if self._chance(0.03):
+        if self._chance(0.04):
             return np.zeros_like(voice)
         if self._chance(0.4):
             return voice
         level = _block_powers(voice)
-        wanted = 0 if self._chance(0.6) else self.random.integers(blocks)
-        length = int(self.random.uniform(0.05, 0.35) * blocks)
+        wanted = 0 if self._chance(0.4) else self.random.integers(blocks)
+        length = int(self.random.triangular(0.03, 0.1, 0.6) * blocks)
         # The pause begins and ends at dips in the level, so no word is cut in half.
         start = wanted and wanted + int(np.argmin(level[wanted : wanted + 30]))
         end = min(start + length, blocks - 1)
@@ -178,18 +253,20 @@ class Mixer:
     def _room_tone(self, samples: int) -> Floats:
         """No clean recording is silent. A model that aims for silence gates breaths and endings."""
         tone = self._room_tones[self.random.integers(len(self._room_tones))]
-        return np.resize(tone, samples) * np.float32(10 ** (self.random.uniform(-60, -35) / 20))
+        return np.resize(tone, samples) * np.float32(10 ** (self.random.uniform(-62, -40) / 20))
 
     def _record(self, mixture: Floats, voice: Floats) -> tuple[Floats, Floats]:
         """The faults of real recordings: clipping, coarse samples and muting."""
-        if self._chance(0.03):
-            limit = float(np.abs(mixture).max()) * self.random.uniform(0.2, 0.8)
+        if self._chance(0.05):
+            limit = float(np.abs(mixture).max()) * self.random.uniform(0.1, 0.8)
             # The clipping is not noise to remove, so the speech gets the same gain.
             gain = np.minimum(1, limit / (np.abs(mixture) + TINY))
             mixture, voice = mixture * gain, voice * gain
         if self._chance(0.1):
             step = 10 ** self.random.uniform(-3.5, -1.3)
             mixture = (np.round(mixture / step) * step).astype(np.float32)
+        elif self._chance(0.05):
+            mixture = _mu_law(mixture, self.random.uniform(1, 10))
         if self._chance(0.04):
             start = 0 if self._chance(0.5) else self.random.integers(len(mixture))
             muted = slice(start, start + self.random.integers(SAMPLE_RATE))
@@ -216,5 +293,13 @@ def _apply_gains(samples: Floats, block_gains: NDArray[Any]) -> Floats:
     return np.asarray(samples * glide.ravel())
 
 
+def _mu_law(samples: Floats, headroom: float) -> Floats:
+    """Round as a telephone does, with full scale `headroom` times the peak."""
+    step, unit = np.log(256) / 127, float(np.abs(samples).max()) * headroom / 255 + TINY
+    codes = np.round(np.log1p(np.abs(samples) / unit) / float(step))
+    return np.asarray(np.copysign(np.expm1(codes * float(step)) * unit, samples))
+
+
+@lru_cache(16)
 def _frequencies(samples: int) -> Floats:
     return np.arange(samples // 2 + 1, dtype=np.float32) * np.float32(SAMPLE_RATE / samples)

@@ -12,47 +12,65 @@ from torch import Tensor
 
 from voxsieve.models.mixing import Mixer
 from voxsieve.models.recurrent.network import CHANNELS, SPEC
-from voxsieve.streaming.levels import Levels
+from voxsieve.streaming.engine import Features
 from voxsieve.streaming.stft import Stft
 
-STREAMS, FRAMES = 32, 120
-LANES = 4 * STREAMS  # More scenes than a batch holds, so that batches in a row differ.
-STRETCHES_PER_SCENE = [2, 3, 4, 6]
-FRESH_START_CHANCE = 0.75
+FRAMES = 160
+LANES_PER_STREAM = 4  # More scenes than a batch holds, so that batches in a row differ.
+STRETCHES_PER_SCENE = [2, 2, 3, 4, 6]
+FRESH_START_CHANCE = 0.6
+LEVEL_SPREAD_DB = 5  # Between a scene and the next, whose talker may be further away.
 
-FILTERBANK, FEATURES = Stft(SPEC, SPEC.sample_rate), Levels(CHANNELS)
+FILTERBANK = Stft(SPEC, SPEC.sample_rate)
 
 
 class Batch(NamedTuple):
-    lanes: Tensor  # The rows of `Batches.network_state` that the batch continues.
-    units: Tensor
+    lanes: Tensor  # A stream continues the one that last had its lane,
+    continued: Tensor  # unless this is false: then it starts with no state.
+    units: Tensor  # Real and imaginary parts, from one frame before the features.
     features: Tensor
     speech: Tensor  # Shaped (streams, samples).
+
+    @classmethod
+    def join(cls, batches: list[Batch]) -> Batch:
+        parts = zip(zip(*batches, strict=True), (0, 0, 1, 1, 0), strict=True)
+        return cls(*(torch.cat(part, stream_axis) for part, stream_axis in parts))
 
 
 class Batches:
     """An endless supply, with features from the engine's own code."""
 
-    def __init__(self, mixer: Mixer, network_state_size: int) -> None:
-        self._mixer = mixer
-        self.network_state = torch.zeros(LANES, network_state_size)
+    def __init__(self, mixer: Mixer, features: Features, streams: int, first_lane: int = 0) -> None:
+        self._mixer, self._features = mixer, features
+        self._streams, self._first_lane = streams, first_lane
+        lanes = LANES_PER_STREAM * streams
         self._engine_state = np.zeros(
-            (LANES, FILTERBANK.analysis_state_size + FEATURES.state_size), np.float32
+            (lanes, FILTERBANK.analysis_state_size + features.state_size), np.float32
         )
-        self._stretches: list[list[np.ndarray]] = [[] for _ in range(LANES)]
-        self._bins = np.zeros(LANES, int)
+        self._last_units = np.zeros((1, lanes, CHANNELS), np.complex64)
+        self._stretches: list[list[np.ndarray]] = [[] for _ in range(lanes)]
+        self._gains = np.ones((lanes, 1), np.float32)
+        self._bins, self._continued = np.zeros(lanes, int), np.zeros(lanes, bool)
 
     def draw(self) -> Batch:
-        lanes = self._mixer.random.choice(LANES, STREAMS, replace=False)
-        mixture, speech = np.stack([self._next_stretch(lane) for lane in lanes], axis=1)
-        frames = np.ascontiguousarray(mixture.reshape(STREAMS, FRAMES, -1).swapaxes(0, 1))
-        state = self._engine_state[lanes]
+        lanes = self._mixer.random.choice(len(self._stretches), self._streams, replace=False)
+        frames = np.empty((FRAMES, len(lanes), SPEC.hop_samples), np.float32)
+        speech = np.empty((len(lanes), FRAMES * SPEC.hop_samples), np.float32)
+        for stream, lane in enumerate(lanes):
+            mixture, speech[stream] = self._next_stretch(lane)
+            frames[:, stream] = mixture.reshape(FRAMES, -1)
+        state, continued = self._engine_state[lanes], self._continued[lanes]
         units = FILTERBANK.analyze(frames, state[:, : FILTERBANK.analysis_state_size])
         for stream, lane in enumerate(lanes):
             units[:, stream, self._bins[lane] :] = 0
-        features = FEATURES.extract(units, state[:, FILTERBANK.analysis_state_size :])
-        self._engine_state[lanes] = state
-        return Batch(*map(torch.from_numpy, (lanes, units, features, speech)))
+        heard = (units.view(np.float32) * self._gains[lanes]).view(np.complex64)
+        features = self._features.extract(heard, state[:, FILTERBANK.analysis_state_size :])
+        units = np.concatenate([self._last_units[:, lanes], units])
+        self._engine_state[lanes], self._continued[lanes] = state, True
+        self._last_units[:, lanes] = units[-1]
+        parts = units[..., None].view(np.float32)
+        lanes += self._first_lane
+        return Batch(*map(torch.from_numpy, (lanes, continued, parts, features, speech)))
 
     def _next_stretch(self, lane: int) -> np.ndarray:
         if not self._stretches[lane]:
@@ -61,6 +79,7 @@ class Batches:
             scene = self._mixer.scene(count * FRAMES * SPEC.hop_samples)
             self._stretches[lane] = np.split(np.stack([scene.mixture, scene.speech]), count, axis=1)
             self._bins[lane] = int(scene.top_hz * SPEC.window_samples / SPEC.sample_rate) + 1
+            self._gains[lane] = 10 ** (random.normal(0, LEVEL_SPREAD_DB) / 20)
             if random.random() < FRESH_START_CHANCE:
-                self._engine_state[lane] = self.network_state[lane] = 0.0
+                self._engine_state[lane] = self._last_units[:, lane] = self._continued[lane] = 0
         return self._stretches[lane].pop(0)

@@ -1,61 +1,80 @@
 """What training minimises, measured on the audio that a user would hear."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
-from voxsieve.models.recurrent.batches import Batch
-from voxsieve.models.recurrent.hearing import disturbance, envelope_mismatch
+from voxsieve.models.recurrent.hearing import Hearing
 from voxsieve.models.recurrent.network import SPEC
-from voxsieve.models.recurrent.transforms import resynthesize, spectra
+from voxsieve.models.recurrent.transforms import Transforms
 from voxsieve.streaming.shaping import floor_for
 
 # Speech has unit power throughout, so these levels are relative to it.
 FAINTEST_POWER = 1e-6  # In one bin. Going quieter than this earns nothing.
-VOICE_POWER = 10**-2.5
+FAINTEST_ERROR = 1e-3
+FAINTEST_PAUSE = 3e-5
+VOICE_POWER = 10**-2.6
 VOICE_BINS = slice(11, 104)  # 350 to 3,250 Hz, where PESQ measures the level of speech.
+HELD_FRAMES = 8  # Speech counts as present over gaps this short, such as those inside words.
 COMPRESSION = 0.3
-PHASE_SHARE = 0.3
-WEIGHTS = {"spectrum": 123.0, "hearing": 0.65, "envelopes": 3.5, "snr": 0.03, "voice": 0.2}
+FLOOR = floor_for(SPEC.max_reduction_db)
+WEIGHTS = {
+    "size": 123.0,
+    "lost": 40.0,
+    "pauses": 0.3,
+    "phase": 74.0,
+    "hearing": 0.8,
+    "envelopes": 6.0,
+    "snr": 0.15,
+    "voice": 0.6,
+}
 
 
-def total_loss(batch: Batch, mask: Tensor, voice_logit: Tensor) -> Tensor:
-    floor = floor_for(SPEC.max_reduction_db)
-    estimate = resynthesize(batch.units, floor + (1 - floor) * mask)
-    speech = batch.speech[:, : estimate.shape[1]]
-    guess, truth = spectra(estimate), spectra(speech)
-    guess_power, truth_power = power(guess), power(truth)
-    # The scene's level counts too, or a stretch of pause would be turned up to the level of speech.
-    level = 0.2 + 0.5 * truth_power[..., VOICE_BINS].sum(-1).mean(-1)
-    terms = {
-        "spectrum": _compressed_distance(guess, truth, guess_power, truth_power),
-        "hearing": disturbance(guess_power, truth_power, level).mean(),
-        "envelopes": envelope_mismatch(guess_power, truth_power),
-        "snr": 10 * torch.log10((estimate - speech).square().mean(1) + 1e-3).mean(),
-        "voice": functional.binary_cross_entropy_with_logits(voice_logit, _voice(batch.speech)),
-    }
-    return torch.stack([WEIGHTS[name] * term for name, term in terms.items()]).sum()
+class Loss(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.transforms, self.hearing = Transforms(), Hearing()
+        self.weights = nn.Buffer(torch.tensor(list(WEIGHTS.values())))
+
+    def listen(self, units: Tensor, mask: Tensor) -> Tensor:
+        """The samples that the engine would give at the default strength."""
+        return self.transforms.resynthesize(self.transforms.apply_mask(units, mask, FLOOR))
+
+    def forward(self, estimate: Tensor, speech: Tensor, logit: Tensor, voice: Tensor) -> Tensor:
+        """Compare samples with the speech, and the logit of speech with where it is."""
+        speech = speech[:, : estimate.shape[1]]
+        guess, truth = self.transforms.spectra(estimate), self.transforms.spectra(speech)
+        terms = self.compare_spectra(guess, truth)
+        terms["snr"] = 10 * ((estimate - speech).square().mean(1) + FAINTEST_ERROR).log10().mean()
+        terms["voice"] = functional.binary_cross_entropy_with_logits(logit, voice)
+        return (torch.stack([terms[name] for name in WEIGHTS]) * self.weights).sum()
+
+    def compare_spectra(self, guess: Tensor, truth: Tensor) -> dict[str, Tensor]:
+        (x, y), (true_x, true_y) = guess.unbind(-1), truth.unbind(-1)
+        power, true_power = x * x + y * y, true_x * true_x + true_y * true_y
+        log, true_log = torch.log(power + FAINTEST_POWER), torch.log(true_power + FAINTEST_POWER)
+        size, true_size = torch.exp(COMPRESSION / 2 * log), torch.exp(COMPRESSION / 2 * true_log)
+        cosine = (x * true_x + y * true_y) * torch.exp(-0.5 * (log + true_log))
+        # The scene's level counts too, or a pause would be turned up to the level of speech.
+        level = 0.2 + 0.5 * true_power[..., VOICE_BINS].sum(-1).mean(-1)
+        frames, true_frames = (p[..., VOICE_BINS.start :].sum(-1) for p in (power, true_power))
+        left = torch.log((frames + FAINTEST_PAUSE) / (true_frames + FAINTEST_PAUSE)).relu()
+        return {
+            "pauses": (left * (true_frames < VOICE_POWER)).mean(),  # Nothing masks noise there.
+            "size": (true_size - size).square().mean(),
+            "lost": (true_size - size).relu().square().mean(),  # It costs more than noise left in.
+            "phase": (size * true_size * (1 - cosine)).mean(),
+            "hearing": self.hearing.disturbance(power, true_power, level).mean(),
+            "envelopes": self.hearing.envelope_mismatch(power, true_power),
+        }
 
 
-def power(parts: tuple[Tensor, Tensor]) -> Tensor:
-    return parts[0] * parts[0] + parts[1] * parts[1]
-
-
-def _compressed_distance(
-    guess: tuple[Tensor, Tensor],
-    truth: tuple[Tensor, Tensor],
-    guess_power: Tensor,
-    truth_power: Tensor,
-) -> Tensor:
-    """Squared distance between compressed spectra: all of the magnitude's, part of the phase's."""
-    guess_log, truth_log = (torch.log(p + FAINTEST_POWER) for p in (guess_power, truth_power))
-    guess_size, truth_size = (torch.exp(COMPRESSION / 2 * log) for log in (guess_log, truth_log))
-    cosine = (guess[0] * truth[0] + guess[1] * truth[1]) * torch.exp(-0.5 * (guess_log + truth_log))
-    phase = (guess_size * truth_size * (1 - cosine)).mean()
-    return functional.mse_loss(guess_size, truth_size) + 2 * PHASE_SHARE * phase
-
-
-def _voice(speech: Tensor) -> Tensor:
-    """One where the talker is heard, held over the gaps inside words. Shaped (frames, streams)."""
-    heard = speech.reshape(len(speech), -1, SPEC.hop_samples).square().mean(-1) > VOICE_POWER
-    return functional.max_pool1d(functional.pad(heard.float(), (8, 0)), 9, stride=1).T
+def voice_activity(speech: Tensor) -> Tensor:
+    """One where the talker is heard. Shaped (frames, streams)."""
+    hop = SPEC.hop_samples
+    blocks = speech.reshape(len(speech), -1, hop) * torch.hann_window(hop, device=speech.device)
+    # From 200 Hz up, since many a clean recording rumbles on through its pauses.
+    powers = torch.fft.rfft(blocks, norm="forward")[..., 2:].abs().square().sum(-1)
+    heard = powers > VOICE_POWER * 3 / 16  # The window and the one-sided spectrum keep this share.
+    padded = functional.pad(heard.float(), (HELD_FRAMES, 0))
+    return functional.max_pool1d(padded, HELD_FRAMES + 1, stride=1).T

@@ -13,8 +13,8 @@ from rich.progress import Progress
 
 from voxsieve.models.bundled import load, locate
 from voxsieve.models.material import Material, read_material
-from voxsieve.models.mixing import Mixer
-from voxsieve.models.recurrent.graph import export, rebuild
+from voxsieve.models.recurrent.graph import AnyNetwork, build, export, rebuild
+from voxsieve.models.recurrent.lessons import LANES, Lessons, Refresher
 from voxsieve.models.recurrent.network import DEPTH, SPEC, WIDTH, Network
 from voxsieve.models.recurrent.trainer import Trainer
 from voxsieve.models.runs import check_output, make_progress, save_model
@@ -108,10 +108,12 @@ class _Run:
             # Scored again, since the audio to validate on may have changed.
             self._best_merit = self._validation.score(load(recipe.output)).merit
         random = np.random.default_rng([recipe.seed, trainer.steps])  # New scenes after resuming.
-        self._batches = trainer.batches(
-            Mixer(material.speech, material.noise, material.rooms, random)
-        )
-        self._calibration = torch.cat([self._batches.draw().features for _ in range(2)], 1)
+        self._lessons: Lessons | Refresher
+        if recipe.start:
+            self._lessons = Refresher(material, _rebuild(recipe.start), random)
+        else:
+            self._lessons = Lessons(material, trainer.network.features, random)
+        self._calibration = torch.cat([self._lessons.draw()[0].features for _ in range(2)], 1)
 
     def finish(self) -> None:
         standing, total = self._standing, 60 * self._recipe.minutes
@@ -122,7 +124,8 @@ class _Run:
         while standing.validated_at_seconds < total:
             # Processor time, so that a pause or a busy machine takes nothing from the run.
             began = time.thread_time()
-            latest = self._trainer.step(self._batches, min(standing.seconds / total, 1))
+            latest = self._trainer.find_gradients(*self._lessons.draw()).item()
+            self._trainer.update(min(standing.seconds / total, 1))
             standing.seconds += time.thread_time() - began
             loss = loss + (latest - loss) / 50 if math.isfinite(loss) else latest
             description = f"Training, loss {loss:.2f}"
@@ -140,8 +143,7 @@ class _Run:
 
     def _validate(self, loss: float) -> None:
         """Score the exported model, as users will run it, and keep it if it is the best so far."""
-        standing, network = self._standing, self._trainer.average.module
-        assert isinstance(network, Network)
+        standing, network = self._standing, self._trainer.average
         history = {
             "audio": self._audio,
             "minutes": round(standing.seconds / 60, 1),
@@ -149,7 +151,7 @@ class _Run:
             "seed": self._recipe.seed,
             "from": standing.start and Path(standing.start).name,
         }
-        model_file = export(network, replace(SPEC, training=history), self._calibration)
+        model_file = export(network, replace(network.spec, training=history), self._calibration)
         scores = self._validation.score(Model(model_file))
         standing.validated_at_seconds = standing.seconds
         note = ""
@@ -163,7 +165,7 @@ class _Run:
     def _save(self) -> None:
         network = self._trainer.network
         saved = {
-            "size": (network.embed.out_features, len(network.layers)),
+            "size": network.sizes,
             "trainer": self._trainer.state_dict(),
             "standing": asdict(self._standing),
         }
@@ -182,18 +184,20 @@ def _check(recipe: Recipe) -> None:
 def _begin(recipe: Recipe) -> tuple[Trainer, Standing]:
     torch.manual_seed(recipe.seed)
     if recipe.start is None:
-        return Trainer(Network(WIDTH, DEPTH), LEARNING_RATE), Standing(None)
-    if load(recipe.start).spec.family != SPEC.family:
-        raise InputError(f"{recipe.start} is not a {SPEC.family} model.")
-    return Trainer(rebuild(locate(recipe.start).read_bytes()), FINE_TUNING_RATE), Standing(
-        recipe.start
-    )
+        return Trainer(Network(WIDTH, DEPTH), LEARNING_RATE, LANES), Standing(None)
+    return Trainer(_rebuild(recipe.start), FINE_TUNING_RATE, LANES), Standing(recipe.start)
+
+
+def _rebuild(model: str) -> AnyNetwork:
+    if load(model).spec.family != SPEC.family:
+        raise InputError(f"{model} is not a {SPEC.family} model.")
+    return rebuild(locate(model).read_bytes())
 
 
 def _resume(recipe: Recipe) -> tuple[Trainer, Standing]:
     try:
         saved = torch.load(recipe.checkpoint, weights_only=True)
-        trainer = Trainer(Network(*saved["size"]), LEARNING_RATE)
+        trainer = Trainer(build(*saved["size"]), LEARNING_RATE, LANES)
         trainer.load_state_dict(saved["trainer"])
         standing = Standing(**saved["standing"])
     except (

@@ -1,15 +1,15 @@
 """One optimisation step after another, and all that a checkpoint needs to carry on."""
 
+from copy import deepcopy
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.optim.swa_utils import AveragedModel
 
-from voxsieve.models.mixing import Mixer
-from voxsieve.models.recurrent.batches import Batches
-from voxsieve.models.recurrent.loss import total_loss
-from voxsieve.models.recurrent.network import Network
+from voxsieve.models.recurrent.batches import Batch
+from voxsieve.models.recurrent.graph import AnyNetwork
+from voxsieve.models.recurrent.loss import Loss
+from voxsieve.models.recurrent.muon import Muon
 
 WEIGHT_DECAY = 0.05
 WARM_UP_STEPS = 40
@@ -18,44 +18,64 @@ LARGEST_GRADIENT = 3.0
 AVERAGED_STEPS = 400
 
 
+class Listener:
+    """Runs a network on batches, keeping the state of each lane from one to the next."""
+
+    def __init__(self, network: AnyNetwork, lanes: int) -> None:
+        self._network, device = network, network.embed.weight.device
+        self._states = torch.zeros(lanes, network.state_size, device=device)
+        self._type = _quickest_type(network)
+
+    def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Return the mask and the logit of speech."""
+        features = batch.features.to(self._type)
+        state = self._states[batch.lanes] * batch.continued[:, None]
+        short = self._type == torch.bfloat16
+        with torch.autocast(state.device.type, torch.bfloat16, short, cache_enabled=False):
+            mask, logit, state = self._network(features, state)
+        self._states.index_copy_(0, batch.lanes, state.detach())
+        return mask, logit
+
+
 class Trainer:
     """Muon on the matrices and AdamW on the rest. The averaged weights are the ones to export."""
 
-    def __init__(self, network: Network, learning_rate: float) -> None:
+    def __init__(self, network: AnyNetwork, learning_rate: float, lanes: int) -> None:
         self.network, self.learning_rate = network, learning_rate
-        self.average = AveragedModel(network, avg_fn=_average)
+        self.average = deepcopy(network).requires_grad_(False)
+        self.loss = Loss().to(network.embed.weight.device)
+        self._listen = Listener(network, lanes)
         matrices = [p for p in network.parameters() if p.ndim == 2 and len(p) > 1]
         others = [p for p in network.parameters() if p.ndim != 2 or len(p) == 1]
         self._optimizers: list[torch.optim.Optimizer] = [
-            torch.optim.Muon(matrices, weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
+            Muon(matrices, WEIGHT_DECAY, _quickest_type(network)),
             torch.optim.AdamW(others, weight_decay=0),
         ]
-        # bfloat16 is twice as fast where the processor has it, and many times slower where not.
-        self._bfloat16 = bool(torch.cpu._is_avx512_bf16_supported())
         self.steps = 0
 
-    def batches(self, mixer: Mixer) -> Batches:
-        return Batches(mixer, self.network.state_size)
-
-    def step(self, batches: Batches, progress: float) -> float:
-        """Learn from one batch, `progress` of the way through the run. Returns its loss."""
-        batch = batches.draw()
-        features = batch.features.bfloat16() if self._bfloat16 else batch.features
-        with torch.autocast("cpu", torch.bfloat16, enabled=self._bfloat16):
-            mask, voice, state = self.network(features, batches.network_state[batch.lanes])
-        batches.network_state[batch.lanes] = state.detach()
-        loss = total_loss(batch, mask, voice)
+    def find_gradients(self, batch: Batch, voice: Tensor) -> Tensor:
+        """Return the batch's loss. `voice` is the chance of speech in each frame of each stream."""
+        self.network.zero_grad()
+        mask, logit = self._listen(batch)
+        loss: Tensor = self.loss(self.loss.listen(batch.units, mask), batch.speech, logit, voice)
         loss.backward()  # type: ignore[no-untyped-call]
-        size = torch.nn.utils.clip_grad_norm_(self.network.parameters(), LARGEST_GRADIENT)
+        torch.nn.utils.clip_grad_norm_(self.network.parameters(), LARGEST_GRADIENT)
+        for parameter in self.network.parameters():
+            assert parameter.grad is not None
+            parameter.grad.nan_to_num_(0, 0, 0)  # One overflow must not ruin hours of training.
+        return loss.detach()
+
+    @torch.no_grad()
+    def update(self, progress: float) -> None:
+        """Follow the gradients, `progress` of the way through the run."""
         self.steps += 1
         share = min(self.steps / WARM_UP_STEPS, 1, (1 - progress) / DECAY_SHARE + 0.01)
         for optimizer in self._optimizers:
             optimizer.param_groups[0]["lr"] = self.learning_rate * share
-            if size.isfinite():  # One overflow must not ruin hours of training.
-                optimizer.step()
-            optimizer.zero_grad()
-        self.average.update_parameters(self.network)
-        return loss.item()
+            optimizer.step()
+        # A running mean over the last twentieth of the steps, or fewer.
+        weight = 1 / min(1 + (self.steps - 1) / 20, AVERAGED_STEPS)
+        torch._foreach_lerp_([*self.average.parameters()], [*self.network.parameters()], weight)
 
     def state_dict(self) -> dict[str, Any]:
         parts = [part.state_dict() for part in self._parts()]
@@ -70,6 +90,7 @@ class Trainer:
         return [self.network, self.average, *self._optimizers]
 
 
-def _average(average: Tensor, latest: Tensor, count: Tensor | int) -> Tensor:
-    """A running mean over the last twentieth of the steps, or `AVERAGED_STEPS` if that is fewer."""
-    return torch.lerp(average, latest, 1 / min(1 + int(count) / 20, AVERAGED_STEPS))
+def _quickest_type(network: AnyNetwork) -> torch.dtype:
+    """bfloat16 is twice as fast where the processor has it, and many times slower where not."""
+    supported = network.embed.weight.is_cuda or torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if supported else torch.float32

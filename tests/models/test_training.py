@@ -15,10 +15,11 @@ import torch
 import voxsieve
 from voxsieve.cli import main
 from voxsieve.models.bundled import locate
-from voxsieve.models.recurrent.batches import FEATURES, FILTERBANK
-from voxsieve.models.recurrent.graph import export, rebuild
-from voxsieve.models.recurrent.network import SPEC, Network
+from voxsieve.models.recurrent.batches import FILTERBANK
+from voxsieve.models.recurrent.graph import build, export, rebuild
+from voxsieve.models.recurrent.loss import Loss
 from voxsieve.streaming.classifier import Classifier
+from voxsieve.streaming.model import Model
 
 
 @pytest.fixture(scope="module")
@@ -40,10 +41,14 @@ def command(audio, output, minutes):
     return ["train", "recurrent", *map(str, paths), "--minutes", str(minutes)]
 
 
-def features_of(samples):
+def units_of(samples):
     frames = samples.reshape(-1, 1, 160)
-    units = FILTERBANK.analyze(frames, np.zeros((1, FILTERBANK.analysis_state_size), np.float32))
-    return FEATURES.extract(units, np.zeros((1, FEATURES.state_size), np.float32))
+    return FILTERBANK.analyze(frames, np.zeros((1, FILTERBANK.analysis_state_size), np.float32))
+
+
+def features_of(samples, network):
+    state = np.zeros((1, network.features.state_size), np.float32)
+    return network.features.extract(units_of(samples), state)
 
 
 def assert_same_decisions(model_file, network, features):
@@ -51,8 +56,7 @@ def assert_same_decisions(model_file, network, features):
     with torch.no_grad():
         mask, voice, _ = network(torch.from_numpy(features), torch.from_numpy(state))
     exported_mask, probability = Classifier(model_file).predict(features, state)
-    assert mask.std() > 0.05
-    assert np.abs(exported_mask - mask.numpy()).mean() < 0.01
+    assert np.abs(exported_mask - mask.numpy()).mean() < min(0.01, mask.std() / 10)
     assert np.abs(probability - voice.sigmoid().numpy()).mean() < 0.01
 
 
@@ -95,13 +99,30 @@ def test_a_run_can_start_from_a_model_file(audio, tmp_path):
 
 def test_the_torch_module_is_rebuilt_from_the_model_file_alone():
     model_file = locate("default").read_bytes()
-    assert_same_decisions(model_file, rebuild(model_file), features_of(signals.noisy(3, 16_000)))
+    network = rebuild(model_file)
+    assert_same_decisions(model_file, network, features_of(signals.noisy(3, 16_000), network))
 
 
-def test_an_export_is_batched_int8_and_decides_as_its_network_does():
+@pytest.mark.parametrize("sizes", [(48, 3), (48, 2, 16)])
+def test_the_loss_hears_what_the_engine_plays(sizes):
     torch.manual_seed(0)
-    network, features = Network(48, 3), features_of(signals.noisy(3, 16_000))
-    model_file = export(network, SPEC, torch.from_numpy(features))
+    network, noisy = build(*sizes), signals.noisy(1, 16_000)
+    features = features_of(noisy, network)
+    model_file = export(network, network.spec, torch.from_numpy(features))
+    state = np.zeros((1, network.state_size), np.float32)
+    mask, _ = Classifier(model_file).predict(features, state)
+    units = torch.view_as_real(torch.from_numpy(np.pad(units_of(noisy), ((1, 0), (0, 0), (0, 0)))))
+    heard = Loss().listen(units, torch.from_numpy(mask))[0].numpy()
+    played = Model(model_file).stream(16_000, whole_frames=True).process(noisy)[160:]
+    assert signals.snr_db(played, heard) > 50
+
+
+@pytest.mark.parametrize("sizes", [(48, 3), (48, 2, 16)])
+def test_an_export_is_batched_int8_and_decides_as_its_network_does(sizes):
+    torch.manual_seed(0)
+    network = build(*sizes)
+    features = features_of(signals.noisy(3, 16_000), network)
+    model_file = export(network, network.spec, torch.from_numpy(features))
     assert_same_decisions(model_file, network, features)
     assert_same_decisions(model_file, rebuild(model_file), features)
 
