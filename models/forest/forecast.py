@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
+from voxsieve.models.forest.guide_fitting import GUIDE_FRAME_STEP, GUIDE_MINUTES, LATER_TEMPLATES
 from voxsieve.models.forest.layout import Layout
 from voxsieve.models.forest.scenes import SCENE_FRAMES, SCENES_PER_MINUTE
 from voxsieve.models.forest.settings import BINS, Settings
-from voxsieve.models.forest.trainer import GUIDE_FRAME_STEP, GUIDE_MINUTES, LATER_TEMPLATES
 from voxsieve.streaming.errors import InputError
 
 MAX_FILE_BYTES = 2**31 - 1  # ONNX's limit.

@@ -110,7 +110,7 @@ class Sums(NamedTuple):
     moments: Floats
 
     @classmethod
-    def of(cls, templates: Templates, blocks: Iterable[tuple[Floats, Floats, Floats]]) -> Sums:
+    def of(cls, templates: Templates, blocks: Iterable[Sequence[Floats]]) -> Sums:
         """Each block has the terms, the true verdicts and the weights of some frames."""
         centres = _centres(templates)
         gram = np.zeros((len(centres) + 1,) * 2, np.float32, order="F")
@@ -140,4 +140,4 @@ def solve(templates: Templates, parts: Sequence[Sums]) -> Guide:
 
 def _centres(templates: Templates) -> Floats:
     size, count = templates.directions.steps.shape
-    return np.repeat(np.float32([0, BYTE_ZERO]), [count, size])
+    return np.repeat(np.array([0, BYTE_ZERO], np.float32), [count, size])

@@ -64,11 +64,11 @@ class Projections:
 
     def wire(self, graph: Wiring, rows: str) -> str:
         """Turn `(units, cells)` rows into what the trees see."""
-        plain, scored, members = [], [], []
-        for (columns, z_scored), matrix in zip(self.layout.windows, self.matrices, strict=True):
-            (scored if z_scored else plain).append(matrix)
-            if z_scored:
-                members.append(np.isin(range(len(matrix)), columns))
+        windows = list(zip(self.layout.windows, self.matrices, strict=True))
+        plain = [matrix for window, matrix in windows if not window.z_scored]
+        scored = [matrix for window, matrix in windows if window.z_scored]
+        cells = range(len(self.layout.cells))
+        members = [np.isin(cells, window.columns) for window, _ in windows if window.z_scored]
 
         def times(values: str, matrix: Floats) -> str:
             return graph.node("MatMul", values, graph.floats(matrix))

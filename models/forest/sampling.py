@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from voxsieve.streaming.arrays import Floats
 
 EMPHASIS = 0.7  # Units are drawn by this power of their power, and weighted by the rest.
+TINY = 1e-12  # A band that never sounds still has units to draw.
 
 
 class Draw(NamedTuple):
@@ -27,7 +28,7 @@ def draw_uniformly(
     groups: NDArray[np.int8], power: Floats, count: int, random: np.random.Generator
 ) -> Draw:
     """As the paper does: within a group, all units that sound are alike."""
-    units, times, _ = _draw(groups, (power > 0) + 1e-12, count, random)
+    units, times, _ = _draw(groups, np.where(power > 0, 1, TINY), count, random)
     return Draw(units, times)
 
 
@@ -35,9 +36,9 @@ def draw_by_power(
     groups: NDArray[np.int8], power: Floats, count: int, random: np.random.Generator
 ) -> Draw:
     """The weights undo the balance, so that the mean vote is the mask with the least error."""
-    power = power.astype(np.float64) + 1e-12
-    units, times, expected = _draw(groups, power**EMPHASIS, count, random)
-    weights = power[units] * times / expected
+    worth = np.asarray(power.astype(np.float64) + TINY, np.float64)
+    units, times, expected = _draw(groups, np.power(worth, EMPHASIS), count, random)
+    weights = worth[units] * times / expected
     return Draw(units, weights / weights.mean())
 
 

@@ -86,7 +86,7 @@ class Scenes:
         features = self._spectra.extract(mixture, state)
         share = (first * mixture.conj()).real / (_power(mixture) + TINY)
         margin = _power(first) / (_power(first) + _power(second) + TINY)
-        return Scene(features[:, 0], share[:, 0].clip(0, 1), margin[:, 0])
+        return Scene(features[:, 0], share[:, 0].clip(0, 1), margin[:, 0].astype(np.float32))
 
     def _excerpt(self, source: Floats) -> Floats:
         """From a random place, a little faster or slower: minutes of speech lack many pitches."""
