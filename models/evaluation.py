@@ -1,17 +1,16 @@
-"""Scores a model before and after on many recordings, and reports the result."""
+"""Scores models before and after on many recordings."""
 
-import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from rich.table import Table
 
 from voxsieve.models.corpus import Corpus, list_recordings, read_clips, read_mono, resample
+from voxsieve.models.dnsmos import Opinion, dnsmos
 from voxsieve.models.mixing import BLOCK_SAMPLES
-from voxsieve.models.pairs import Pair, match_files, mix_pairs, read_pairs
+from voxsieve.models.pairs import Pair, Unpaired, match_files, mix_pairs, read_pairs, read_unpaired
 from voxsieve.models.scoring import Scores, score
 from voxsieve.models.unit_scores import Tally, Truth, own_mask
 from voxsieve.streaming.aligned import separate_whole
@@ -20,29 +19,44 @@ from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.model import Model
 from voxsieve.streaming.samples import to_floats
 
-Case = Callable[[], Iterable[Pair]]  # Reads one file when called, so one bad file stops no other.
+# Reads one file when called, so one bad file stops no other.
+Case = Callable[[], Iterable[Pair | Unpaired]]
 
-ROWS = [("PESQ", 2), ("STOI", 3), ("SI-SDR (dB)", 1), ("SNR (dB)", 1)]
-UNIT_ROWS = {
-    **{
-        f"{prefix}{key}": f"{name}{part} (%)"
-        for prefix, part in [("", ""), ("voiced_", ", voiced"), ("unvoiced_", ", unvoiced")]
-        for key, name in [("hit", "HIT"), ("fa", "FA"), ("hit_minus_fa", "HIT-FA")]
-    },
-    "accuracy": "Accuracy (%)",
-    "ideal_mask_snr_db": "Ideal-mask SNR (dB)",
+# The label and the decimals of each field of `Scores` and `Opinion`.
+MEASURES = {
+    "pesq": ("PESQ", 2),
+    "stoi": ("STOI", 3),
+    "si_sdr_db": ("SI-SDR (dB)", 1),
+    "snr_db": ("SNR (dB)", 1),
+    "overall": ("DNSMOS overall", 2),
+    "speech": ("DNSMOS speech", 2),
+    "background": ("DNSMOS background", 2),
 }
 
 
 class Result(NamedTuple):
     name: str
-    before: Scores
-    after: Scores
+    before: Scores | Opinion
+    after: Scores | Opinion
     units: dict[str, Tally]  # From the "audio", and from the "mask" where the model has one.
 
 
-def recorded_cases(clean: Path, noisy: Path) -> list[Case]:
+class Trial(NamedTuple):
+    """One recording, with each model's output and result."""
+
+    recording: Pair | Unpaired
+    outputs: list[Floats]
+    results: list[Result]
+
+
+def recorded_cases(clean: Path, noisy: Path) -> list[Callable[[], list[Pair]]]:
     return [partial(read_pairs, name, *paths) for name, paths in match_files(clean, noisy).items()]
+
+
+def unpaired_cases(noisy: Path) -> list[Case]:
+    folder = noisy if noisy.is_dir() else noisy.parent
+    files = list_recordings(noisy)
+    return [partial(read_unpaired, file.relative_to(folder).as_posix(), file) for file in files]
 
 
 def mixed_cases(speech: Path, noise: Path, snrs_db: Sequence[float], seed: int) -> list[Case]:
@@ -61,26 +75,43 @@ def mixed_cases(speech: Path, noise: Path, snrs_db: Sequence[float], seed: int) 
     return [partial(mix, file) for file in files]
 
 
-def evaluate(
-    case: Case, model: Model, max_reduction_db: float | None, criterion_db: float = 0
-) -> list[Result]:
-    results = []
-    for pair in case():
+def run_trials(
+    case: Case, models: Sequence[Model], max_reduction_db: float | None, criterion_db: float = 0
+) -> Iterator[Trial]:
+    for recording in case():
         try:
-            to_floats(np.stack([pair.clean, pair.noisy], axis=1))
+            if isinstance(recording, Pair):
+                to_floats(recording.clean[:, None])
+            streams = [
+                model.stream(recording.sample_rate, max_reduction_db=max_reduction_db)
+                for model in models
+            ]
+            outputs = [separate_whole(stream, recording.noisy)[0] for stream in streams]
         except InputError as error:
-            raise InputError(f"{pair.name}: {error}") from error
-        stream = model.stream(pair.sample_rate, max_reduction_db=max_reduction_db)
-        estimate = separate_whole(stream, pair.noisy)[0]
-        before, after = score(pair, pair.noisy), score(pair, estimate)
-        units = _judge_units(pair, estimate, model, criterion_db)
-        results.append(Result(pair.name, before, after, units))
-    return results
+            raise InputError(f"{recording.name}: {error}") from error
+        before, results = _score(recording, recording.noisy), []
+        for model, output in zip(models, outputs, strict=True):
+            after = _score(recording, output)
+            units = _judge_units(recording, output, model, criterion_db)
+            results.append(Result(recording.name, before, after, units))
+        yield Trial(recording, outputs, results)
+
+
+def evaluate(case: Case, model: Model, max_reduction_db: float | None) -> list[Result]:
+    return [trial.results[0] for trial in run_trials(case, [model], max_reduction_db)]
+
+
+def _score(recording: Pair | Unpaired, estimate: Floats) -> Scores | Opinion:
+    if isinstance(recording, Pair):
+        return score(recording, estimate)
+    return dnsmos(estimate, recording.sample_rate)
 
 
 def _judge_units(
-    pair: Pair, estimate: Floats, model: Model, criterion_db: float
+    pair: Pair | Unpaired, estimate: Floats, model: Model, criterion_db: float
 ) -> dict[str, Tally]:
+    if isinstance(pair, Unpaired):
+        return {}
     sides = (pair.clean, pair.noisy, estimate)
     speech, mixture, estimate = (resample(side, pair.sample_rate) for side in sides)
     truth, mask = Truth(speech, mixture, criterion_db), own_mask(model, mixture)
@@ -89,42 +120,7 @@ def _judge_units(
 
 
 def summarize(results: Sequence[Result]) -> Result:
-    before = Scores.mean(result.before for result in results)
-    after = Scores.mean(result.after for result in results)
+    kind = type(results[0].before)
+    sides = np.mean([(result.before, result.after) for result in results], axis=0).tolist()
     units = {way: Tally.total(result.units[way] for result in results) for way in results[0].units}
-    return Result("mean", before, after, units)
-
-
-def as_table(results: Sequence[Result]) -> Table:
-    mean = summarize(results)
-    table = Table(f"Mean of {len(results)}", box=None)
-    for heading in ("Before", "After", "Change"):
-        table.add_column(heading, justify="right")
-    for (name, digits), before, after in zip(ROWS, mean.before, mean.after, strict=True):
-        table.add_row(
-            name, f"{before:.{digits}f}", f"{after:.{digits}f}", f"{after - before:+.{digits}f}"
-        )
-    return table
-
-
-def as_unit_table(results: Sequence[Result]) -> Table:
-    columns = {way: tally.scores() for way, tally in summarize(results).units.items()}
-    table = Table("Units", box=None)
-    for way in columns:
-        table.add_column(f"From the {way}", justify="right")
-    for key, name in UNIT_ROWS.items():
-        values = [column[key] for column in columns.values()]
-        table.add_row(name, *("none" if math.isnan(value) else f"{value:.1f}" for value in values))
-    return table
-
-
-def as_json(results: Sequence[Result]) -> dict[str, Any]:
-    def both(result: Result) -> dict[str, Any]:
-        units = {
-            way: {key: None if math.isnan(value) else value for key, value in own.scores().items()}
-            for way, own in result.units.items()
-        }
-        return {"before": result.before._asdict(), "after": result.after._asdict(), "units": units}
-
-    files = [{"name": result.name, **both(result)} for result in results]
-    return {"count": len(results), **both(summarize(results)), "files": files}
+    return Result("mean", kind(*sides[0]), kind(*sides[1]), units)

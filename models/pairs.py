@@ -13,6 +13,7 @@ from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.media.reader import read_audio
 
 LENGTH_TOLERANCE_SECONDS = 0.1  # Codecs pad the end. Any more is another recording.
+SHORTEST_UNPAIRED_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,15 @@ class Pair:
 
     name: str
     clean: Floats
+    noisy: Floats
+    sample_rate: int
+
+
+@dataclass(frozen=True)
+class Unpaired:
+    """One channel of noisy speech that has no clean twin."""
+
+    name: str
     noisy: Floats
     sample_rate: int
 
@@ -52,12 +62,25 @@ def read_pairs(name: str, clean: Path, noisy: Path) -> list[Pair]:
     length, channels = min(len(speech), len(mixture)), speech.shape[1]
     return [
         Pair(
-            name if channels == 1 else f"{name}, channel {channel + 1}",
+            _channel_name(name, channel, channels),
             speech[:length, channel],
             mixture[:length, channel],
             sample_rate,
         )
         for channel in np.flatnonzero(speech.any(axis=0))
+    ]
+
+
+def read_unpaired(name: str, noisy: Path) -> list[Unpaired]:
+    """Return each channel that has sound."""
+    audio, sample_rate = read_audio(noisy)
+    if len(audio) < SHORTEST_UNPAIRED_SECONDS * sample_rate:
+        raise InputError(f"{noisy} is too short to score: under {SHORTEST_UNPAIRED_SECONDS} s.")
+    if not audio.any():
+        raise InputError(f"{noisy} is silent.")
+    return [
+        Unpaired(_channel_name(name, channel, audio.shape[1]), audio[:, channel], sample_rate)
+        for channel in np.flatnonzero(audio.any(axis=0))
     ]
 
 
@@ -75,6 +98,10 @@ def mix_pairs(
             mixture = speech + rest * gain
             scale = 0.5 / (float(np.abs(mixture).max()) + TINY)
             yield Pair(f"{name} at {snr_db:g} dB", speech * scale, mixture * scale, SAMPLE_RATE)
+
+
+def _channel_name(name: str, channel: int, channels: int) -> str:
+    return name if channels == 1 else f"{name}, channel {channel + 1}"
 
 
 def _by_name(folder: Path) -> dict[str, Path]:

@@ -9,6 +9,7 @@ import soundfile
 
 import voxsieve
 from voxsieve.cli import main
+from voxsieve.models.dnsmos import dnsmos
 
 
 @pytest.fixture
@@ -91,3 +92,41 @@ def test_a_noisy_file_needs_its_clean_twin(folders, tmp_path, capsys):
     assert "b.wav has no clean file" in capsys.readouterr().err
     assert main(["evaluate", *folders[:2]]) == 1
     assert "--clean and --noisy" in capsys.readouterr().err
+
+
+def test_several_models_score_as_each_does_alone(folders, look_ahead_model_path, capsys):
+    def scores(*names):
+        assert main(["evaluate", *folders, "--json", "--model", *names]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    other = str(look_ahead_model_path)
+    assert scores(other, "default") == [scores(other), scores("default")]
+
+
+def test_noisy_files_alone_get_dnsmos_for_each_channel_with_sound(tmp_path, capsys):
+    noisy = signals.noisy(2, 44_100)
+    soundfile.write(tmp_path / "a.wav", np.stack([0 * noisy, noisy], axis=1), 44_100, "FLOAT")
+    soundfile.write(tmp_path / "empty.wav", np.ones(9), 16_000)
+    soundfile.write(tmp_path / "mute.wav", np.zeros(16_000), 16_000)
+    soundfile.write(tmp_path / "nan.wav", np.full(16_000, np.nan), 16_000, "FLOAT")
+    assert main(["evaluate", "--noisy", str(tmp_path), "--json"]) == 1
+    report = json.loads(capsys.readouterr().out)
+    assert [file["name"] for file in report["files"]] == ["a.wav, channel 2"]
+    assert report["before"] == pytest.approx(dnsmos(noisy, 44_100)._asdict(), abs=1e-4)
+    assert report["after"]["background"] > report["before"]["background"] + 0.5
+    for failure, cause in zip(report["failures"], ["too short", "is silent", "NaN"], strict=True):
+        assert cause in failure
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("old.html", "--overwrite"), ("none/new.html", "cannot write"), ("a.wav", "cannot write")],
+)
+def test_a_report_that_cannot_be_saved_is_refused_before_any_work(
+    folders, tmp_path, capsys, name, cause
+):
+    (tmp_path / "old.html").write_text("mine")
+    assert main(["evaluate", *folders, "--report", str(tmp_path / name)]) == 1
+    out, err = capsys.readouterr()
+    assert (out, (tmp_path / "old.html").read_text()) == ("", "mine")
+    assert cause in err
