@@ -59,8 +59,10 @@ def forests(trial):
         return np.concatenate([*chunks, stream.flush()])[stream.delay_samples :]
 
     binary = Model(export(layers, replace(settings, mask="binary"), {}))
-    scores = _score(trial, forests=live, forests_binary=_offline(binary))
-    scores |= _score(trial, ["plain"], layer_1=_offline(Model(export(layers[:1], settings, {}))))
+    first_layer = Model(export(layers[:1], settings, {}))
+    scores = _score(trial, forests_binary=_offline(binary))
+    scores |= _score(trial, ["plain"], forests=live, layer_1=_offline(first_layer))
+    scores["forests"] |= _score(trial, ["levelled"], forests=_offline(model))["forests"]
     return {**scores, "cost": cost}
 
 
