@@ -22,7 +22,7 @@ OTHER_NOISE = Style(made_up_chance=0.95, variety=1)
 
 
 class Lessons:
-    """For a network that starts from nothing."""
+    """The speech, in every kind of noise."""
 
     def __init__(self, material: Material, features: Features, random: np.random.Generator) -> None:
         mixer = Mixer(material.speech, material.noise, material.rooms, random)
@@ -36,8 +36,8 @@ class Lessons:
 class Refresher:
     """For a trained network, which should learn one noise and forget no other.
 
-    Some streams have that noise. The others have made-up noise, where the aim is to do just what the
-    `original` does: aiming at the speech would swap what it knows for these few kinds of noise.
+    Some streams have that noise. The others have made-up noise, where the aim is to do just what
+    the `original` does: aiming at the speech would swap what it knows for these few kinds of noise.
     """
 
     def __init__(

@@ -20,13 +20,13 @@ COMPRESSION = 0.3
 FLOOR = floor_for(SPEC.max_reduction_db)
 WEIGHTS = {
     "size": 123.0,
-    "lost": 40.0,
+    "lost": 60.0,
     "pauses": 0.3,
     "phase": 74.0,
     "hearing": 0.8,
     "envelopes": 6.0,
     "snr": 0.15,
-    "voice": 0.6,
+    "voice": 0.7,
 }
 
 

@@ -24,7 +24,7 @@ from voxsieve.streaming.media.atomic import replacing
 from voxsieve.streaming.model import Model
 
 LEARNING_RATE = 4e-3
-FINE_TUNING_RATE = 1.5e-3
+FINE_TUNING_RATE = 1e-3
 CHECKPOINT_SECONDS = 30
 VALIDATIONS = 10
 VALIDATION_SECONDS = (60, 600)  # The least and the most time between two.
@@ -40,6 +40,7 @@ class Recipe(NamedTuple):
     output: Path
     minutes: float
     start: str | None
+    rehearse: bool
     threads: int
     seed: int
     overwrite: bool
@@ -109,7 +110,7 @@ class _Run:
             self._best_merit = self._validation.score(load(recipe.output)).merit
         random = np.random.default_rng([recipe.seed, trainer.steps])  # New scenes after resuming.
         self._lessons: Lessons | Refresher
-        if recipe.start:
+        if recipe.start and recipe.rehearse:
             self._lessons = Refresher(material, _rebuild(recipe.start), random)
         else:
             self._lessons = Lessons(material, trainer.network.features, random)

@@ -16,6 +16,8 @@ WARM_UP_STEPS = 40
 DECAY_SHARE = 0.6  # The rate holds, then falls to nothing over this last share of the run.
 LARGEST_GRADIENT = 3.0
 AVERAGED_STEPS = 400
+# Scenes hold more speech than calls do. Training adds these log odds, so a model leaves them out.
+SPEECH_EXCESS = 0.7
 
 
 class Listener:
@@ -34,7 +36,7 @@ class Listener:
         with torch.autocast(state.device.type, torch.bfloat16, short, cache_enabled=False):
             mask, logit, state = self._network(features, state)
         self._states.index_copy_(0, batch.lanes, state.detach())
-        return mask, logit
+        return mask, logit + SPEECH_EXCESS
 
 
 class Trainer:

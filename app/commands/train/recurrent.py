@@ -15,7 +15,11 @@ SOURCES = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--minutes", type=float, default=30, help="training time in all (default: %(default)s)")
-    add("--from", dest="start", metavar="MODEL", help="start from this model's weights")
+    add("--from", dest="start", metavar="MODEL", help="fine-tune this model, such as default")
+    add(
+        "--no-rehearsal", dest="rehearse", action="store_false",
+        help="with --from and hours of varied noise: do not hold the model to what it knew",
+    )  # fmt: skip
     add("--threads", type=int, default=1, metavar="N", help="default: %(default)s")
 
 
