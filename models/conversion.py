@@ -1,5 +1,6 @@
 """Converts scikit-learn's estimators with skl2onnx, for `Graph.include`."""
 
+import warnings
 from typing import Any
 
 import onnx
@@ -12,7 +13,9 @@ from voxsieve.streaming.arrays import Floats
 for _name in ("PassiveAggressiveClassifier", "PassiveAggressiveRegressor"):
     vars(sklearn.linear_model).setdefault(_name, type(_name, (), {}))
 
-import skl2onnx  # noqa: E402
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", ".*enable_iterative_imputer")  # Its own outdated import.
+    import skl2onnx
 
 
 def convert(estimator: Any, example: Floats, **options: Any) -> onnx.ModelProto:

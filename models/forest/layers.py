@@ -10,7 +10,7 @@ from voxsieve.models.forest.guide import Guide
 from voxsieve.models.forest.layout import Layout
 from voxsieve.models.forest.projections import Projections
 from voxsieve.models.forest.settings import BINS, Settings
-from voxsieve.models.forest.views import Views
+from voxsieve.models.forest.views import MASK_STEPS, Views
 from voxsieve.models.forest.wiring import Wiring
 from voxsieve.streaming.spectra import MEAN_LEVEL, Spectra
 
@@ -39,6 +39,9 @@ class Layer:
             cells = graph.node("Transpose", graph.pick(across, columns.ravel(), 0))
             rows = graph.reshape(cells, -1, columns.shape[1])
             (own,) = graph.include(band.forest, band.projections.wire(graph, rows))
+            if layout.start is not None:
+                start = graph.slice(rows, layout.start, layout.start + 1)
+                own = graph.node("Add", own, graph.node("Div", start, graph.floats(MASK_STEPS)))
             votes.append(graph.reshape(own, -1, len(columns)))
         shape = graph.join(graph.node("Shape", sheet, end=-1), graph.constant([BINS]))
         return graph.node("Reshape", graph.pick(graph.join(*votes), layout.voters), shape)

@@ -72,6 +72,9 @@ class Layout:
         self.plain_count = len(plain)
         self.cells = list(dict.fromkeys([*plain, *(cell for own, _ in windows for cell in own)]))
         self.windows = [Window(list(map(self.cells.index, own)), z) for own, z in windows]
+        # Trees are coarse, so a later layer learns a share's correction rather than the share anew.
+        corrects = layer and settings.labels == "share"
+        self.start = self.cells.index(Cell("mask", self.late, 0)) if corrects else None
         self._pages = sorted({(cell.plane, cell.age) for cell in self.cells})
 
     def columns(self, band: slice) -> Indices:

@@ -82,7 +82,7 @@ class Trainer:
         graph = Wiring()
         features = graph.probe(projections.wire(graph, "rows"), "rows")(lesson.rows)
         seed = int(self._random.integers(2**31))
-        forest = trees.grow(
-            features, lesson.labels, lesson.weights, self._settings, seed, self._threads
-        )
+        start = 0 if layout.start is None else lesson.rows[:, layout.start] / views.MASK_STEPS
+        labels = np.asarray(lesson.labels - start, np.float32)
+        forest = trees.grow(features, labels, lesson.weights, self._settings, seed, self._threads)
         return Band(projections, forest)
