@@ -13,7 +13,7 @@ from voxsieve.models.pairs import Pair
 WHISPER = "openai/whisper-base"
 TALKERS = ["237", "1320", "4446", "7127", "8230", "8463"]  # The rest of test-clean is trained on.
 WINDOW_SAMPLES = 30 * SAMPLE_RATE  # Whisper takes as long for any less.
-WINDOWS = 24
+WINDOWS = 16
 MOST_TOKENS = 200  # Half as many again as a window holds, which cuts short a stuck transcript.
 PROMPT = ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>"]
 

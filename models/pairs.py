@@ -67,7 +67,7 @@ def read_pairs(name: str, clean: Path, noisy: Path) -> list[Pair]:
             mixture[:length, channel],
             sample_rate,
         )
-        for channel in np.flatnonzero(speech.any(axis=0))
+        for channel in np.flatnonzero(speech.any(axis=0)).tolist()
     ]
 
 
@@ -80,7 +80,7 @@ def read_unpaired(name: str, noisy: Path) -> list[Unpaired]:
         raise InputError(f"{noisy} is silent.")
     return [
         Unpaired(_channel_name(name, channel, audio.shape[1]), audio[:, channel], sample_rate)
-        for channel in np.flatnonzero(audio.any(axis=0))
+        for channel in np.flatnonzero(audio.any(axis=0)).tolist()
     ]
 
 

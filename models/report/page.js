@@ -13,9 +13,10 @@ function takeOver(audio) {
 for (const figure of document.querySelectorAll("figure")) {
   const audio = figure.querySelector("audio");
   const picture = figure.querySelector(".picture");
+  const seconds = figure.closest("article").dataset.seconds;
   const follow = () => {
     figure.classList.toggle("playing", !audio.paused);
-    picture.style.setProperty("--place", audio.currentTime / audio.duration);
+    picture.style.setProperty("--place", audio.currentTime / seconds);
     if (!audio.paused) requestAnimationFrame(follow);
   };
   audio.addEventListener("play", () => {
@@ -25,7 +26,9 @@ for (const figure of document.querySelectorAll("figure")) {
   picture.addEventListener("click", (event) => {
     const { left, width } = picture.getBoundingClientRect();
     takeOver(audio);
-    audio.currentTime = ((event.clientX - left) / width) * audio.duration;
-    audio.play();
+    audio.currentTime = ((event.clientX - left) / width) * seconds;
+    audio.play().catch((error) => {
+      if (error.name !== "AbortError") throw error; // Another track took over before it began.
+    });
   });
 }
