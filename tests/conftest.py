@@ -2,9 +2,11 @@ import math
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 import signals
-from graphs import write_model
+import soundfile
+from graphs import FORMATS, write_model
 from serving import Command, ThreadedServer
 
 import voxsieve
@@ -33,6 +35,26 @@ def look_ahead_model_path(tmp_path_factory):
     return write_model(
         path, hop_samples=256, window_samples=1024, look_ahead_frames=2, max_reduction_db=math.inf
     )
+
+
+@pytest.fixture(scope="session", params=["svm", "forest-1"])
+def family_source(request):
+    """What `voxsieve.load` takes, for a model of each family but the default's."""
+    return "svm" if request.param == "svm" else str(FORMATS / f"{request.param}.onnx")
+
+
+@pytest.fixture(scope="session")
+def training_audio(tmp_path_factory):
+    """Folders as people keep them: mixed rates and formats, a silent file and a transcript."""
+    root = tmp_path_factory.mktemp("audio")
+    for folder in ("speech", "noise"):
+        (root / folder).mkdir()
+    soundfile.write(root / "speech/a.flac", signals.speech(4, 22_050, 1), 22_050)
+    soundfile.write(root / "speech/b.wav", signals.speech(8, 16_000, 2), 16_000)
+    soundfile.write(root / "speech/silent.wav", np.zeros(800), 8_000)
+    (root / "speech/b.txt").write_text("A transcript.")
+    soundfile.write(root / "noise/fan.wav", signals.noise(8, 48_000), 48_000)
+    return root
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,15 @@
 """Tiny model files whose output is known without running them."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
 from voxsieve.streaming.levels import Levels
 from voxsieve.streaming.spec import METADATA_KEY, Spec
+
+FORMATS = Path(__file__).with_name("models") / "formats"  # Tiny trained files of each family.
 
 
 def write_model(path, *, threshold=-100.0, metadata=None, shape=None, **sizes):

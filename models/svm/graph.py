@@ -110,7 +110,8 @@ def _exact_margins(graph: _Graph, standard: str, machines: list[Machine]) -> str
             zeros = graph.apply("Mul", graph.total(own), 0)
             margin = graph.apply("Add", zeros, machine.constant_margin)
         else:
-            _, scores = graph.include(convert(machine.svm, machine.mean[None], zipmap=False), own)
+            converted = convert(machine.svm, machine.mean[None], zipmap=False, raw_scores=True)
+            _, scores = graph.include(converted, own)
             margin = graph.node("Gather", scores, graph.constant(1), axis=1)
         margins.append(graph.node("Unsqueeze", margin, graph.constant([0])))
     return graph.node("Concat", *margins, axis=0)

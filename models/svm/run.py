@@ -25,6 +25,7 @@ from voxsieve.streaming.spec import Spec
 CANDIDATES = "ams+d,plp+d,rasta-plp+d,gfcc+d,mfcc+d,pitch+dd,context,harmonics"
 FRAMES_PER_MINUTE = 60 * SAMPLE_RATE // HOP
 SELECTION_FRAMES, SCORING_FRAMES = 12_000, 3_000
+SELECTION_CHANNELS = slice(1, None, 2)  # Neighbours overlap so far that they choose alike.
 CALIBRATION_SHARE = 0.1
 FEWEST_UNITS = 50
 MAX_REDUCTION_DB = 30
@@ -107,7 +108,8 @@ class _Run:
         features = AuditoryFeatures(CHANNELS, CANDIDATES)
         table = self._tabulate(features, min(SELECTION_FRAMES, self._frames))
         sizes = [own.size for own in features.sets]
-        swept = sweep(table, sizes, self._stage("Sweeping the group Lasso", CHANNELS))
+        table = Table(*(part[SELECTION_CHANNELS] for part in table))
+        swept = sweep(table, sizes, self._stage("Sweeping the group Lasso", len(table.labels)))
         row = swept.best_row
         names = ",".join(str(features.sets[index]) for index in np.flatnonzero(swept.chosen(row)))
         self._progress.console.print(

@@ -21,25 +21,25 @@ PENALTIES = np.linspace(1, 0, 21)  # As shares of the least penalty that leaves 
 LEAST_PENALTY = 1e-3  # Stands in for none, under which separable units have no solution.
 UNITS, BUDGET = 4_000, 128
 CLOSE_ENOUGH = 0.003  # Of accuracy. Within this, fewer sets win.
-SIGNIFICANT_SHARE = 0.1  # Of the largest set's mean norm.
+SIGNIFICANT_SHARE = 0.4  # Of the channels that choose the most popular set.
 
 
 class Sweep(NamedTuple):
     """Means over the channels, with a row for each of `PENALTIES`."""
 
     magnitudes: NDArray[np.float64]  # Of each feature's coefficient.
-    norms: NDArray[np.float64]  # Of each set's coefficients.
+    shares: NDArray[np.float64]  # Of the channels that choose each set.
     accuracies: NDArray[np.float64]  # Of SVMs on each channel's sets, cross-validated.
 
     @property
     def best_row(self) -> int:
         """The strongest penalty that leaves a set and is about as accurate as any."""
-        good = (self.accuracies >= self.accuracies.max() - CLOSE_ENOUGH) & self.norms.any(axis=1)
+        good = (self.accuracies >= self.accuracies.max() - CLOSE_ENOUGH) & self.shares.any(axis=1)
         return int(good.argmax()) if good.any() else len(PENALTIES) - 1
 
     def chosen(self, row: int) -> Labels:
-        """Which sets have a significant share of the coefficients."""
-        return np.asarray(self.norms[row] >= SIGNIFICANT_SHARE * self.norms[row].max())
+        """Which sets a significant share of the channels choose."""
+        return np.asarray(self.shares[row] >= SIGNIFICANT_SHARE * self.shares[row].max())
 
 
 def sweep(table: Table, sizes: Sequence[int], advance: Callable[[], None]) -> Sweep:
@@ -72,10 +72,10 @@ def _sweep_channel(features: Floats, labels: Labels, sizes: Sequence[int]) -> Sw
     magnitudes = np.zeros((len(PENALTIES), features.shape[1]))
     if can_validate(labels) and features.any():
         magnitudes = abs(lasso_path(features, labels, sizes)[:, :-1])
-    norms = np.sqrt(np.add.reduceat(magnitudes**2, np.cumsum([0, *sizes[:-1]]), axis=1))
-    choices, rows = np.unique(norms > 0, axis=0, return_inverse=True)
+    used = np.add.reduceat(magnitudes, np.cumsum([0, *sizes[:-1]]), axis=1) > 0
+    choices, rows = np.unique(used, axis=0, return_inverse=True)
     accuracies = [_accuracy(features[:, np.repeat(own, sizes)], labels) for own in choices]
-    return Sweep(magnitudes, norms, np.array(accuracies)[rows])
+    return Sweep(magnitudes, used.astype(float), np.array(accuracies)[rows])
 
 
 def _accuracy(features: Floats, labels: Labels) -> float:

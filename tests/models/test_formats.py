@@ -5,15 +5,15 @@ from pathlib import Path
 import pytest
 import signals
 import soundfile
+from graphs import FORMATS
 
 import voxsieve
 from voxsieve.models.recurrent.graph import rebuild
 
-FORMATS = Path(__file__).with_name("formats")
 NOISY = Path(__file__).parents[2] / "samples/noisy.flac"
 
 
-@pytest.mark.parametrize("name", ["recurrent-1"])
+@pytest.mark.parametrize("name", ["recurrent-1", "svm-1", "forest-1"])
 def test_a_released_format_sounds_as_it_did(name):
     expected, sample_rate = soundfile.read(FORMATS / f"{name}.flac")
     noisy, _ = soundfile.read(NOISY, frames=len(expected))

@@ -44,6 +44,21 @@ def test_streams_of_several_models_and_rates_each_equal_denoise(
         list(threads.map(check, range(12)))
 
 
+def test_each_family_is_served_beside_the_default(start_server, family_source, audio):
+    server, own = start_server(model=("default", family_source), max_streams=10), audio[:8000]
+
+    def check(index):
+        source, rate = [family_source, "default"][index % 2], [8_000, 16_000, 48_000][index % 3]
+        query = f"sample_rate={rate}&model={Path(source).stem}&output=both"
+        heard = server.talk([*pieces(own, 333 + index), END], query)
+        assert heard.audio == np.stack(voxsieve.separate(own, rate, model=source), 1).tobytes()
+        stream = voxsieve.load(source).stream(rate)
+        assert 0 < heard.texts[0]["delay_samples"] <= stream.delay_samples
+
+    with ThreadPoolExecutor(6) as threads:
+        list(threads.map(check, range(6)))
+
+
 def test_a_long_recording_may_be_sent_whole_or_in_fragments(server, audio):
     long = np.tile(audio, 40)
     heard = server.talk([long.tobytes(), pieces(audio), END])

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import signals
+from graphs import FORMATS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -16,9 +17,10 @@ seeded = settings(max_examples=25, derandomize=True, deadline=None)
 seeds = st.integers(0, 2**32 - 1)
 
 
-@pytest.fixture(scope="module", params=["default", "look-ahead"])
+@pytest.fixture(scope="module", params=["default", "look-ahead", "svm", "forest"])
 def any_model(request, look_ahead_model_path):
-    return voxsieve.load("default" if request.param == "default" else look_ahead_model_path)
+    files = {"look-ahead": look_ahead_model_path, "forest": FORMATS / "forest-1.onnx"}
+    return voxsieve.load(files.get(request.param, request.param))
 
 
 def recording(random, sample_rate, channels=None, dtype=np.float32, seconds=0.4):

@@ -23,9 +23,12 @@ def _strangers(corpus, low_hz, high_hz):
     for file in list_recordings(corpus / "train/speech/librispeech"):
         excerpt = read_mono(file)[:EXCERPT_SAMPLES]
         periods = praat_periods(excerpt)
-        if np.mean(periods > 0) > 0.3:
-            if low_hz < SAMPLE_RATE / np.median(periods[periods > 0]) < high_hz:
-                yield excerpt
+        pitched = periods[periods > 0]
+        if (
+            len(pitched) > 0.3 * len(periods)
+            and low_hz < SAMPLE_RATE / np.median(pitched) < high_hz
+        ):
+            yield excerpt
 
 
 def mixtures(corpus, speech, noise_part, snr_db=0):

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import product
+import report
 import study
 from threadpoolctl import threadpool_limits
 
@@ -67,8 +68,6 @@ def main():
     with threadpool_limits(1):
         results = {part: getattr(jobs, part)() for part in PARTS if arguments.only in (None, part)}
     if not arguments.only:
-        import report
-
         report.write(ROOT / "docs", **results)
 
 

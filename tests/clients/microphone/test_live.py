@@ -32,7 +32,7 @@ def await_trouble(microphone, words):
     wait_for(lambda: words in (microphone.status.trouble or ""))
 
 
-def assert_cleaned(desktop):
+def assert_cleaned(desktop, least_reduction_db=15):
     """Play speech with long pauses in steady noise, and record it as a second program."""
     speech = np.concatenate([signals.speech(1, 48_000), np.zeros(48_000)])
     noisy = speech + signals.noise(2, 48_000)
@@ -46,7 +46,7 @@ def assert_cleaned(desktop):
         return 20 * np.log10(np.percentile(frames[frames.all(axis=1)].std(axis=1), [25, 95]))
 
     noise_db, speech_db = quiet_and_loud_db(heard()) - quiet_and_loud_db(noisy)
-    assert noise_db < -15
+    assert noise_db < -least_reduction_db
     assert abs(speech_db) < 3
 
 
@@ -74,6 +74,12 @@ def test_by_default_a_second_program_records_clean_speech_and_nothing_is_played(
     assert len(played())
     assert not played().any()
     assert "voxsieve" not in desktop.pactl("list", "short", "modules")
+
+
+@on_one_server
+def test_each_family_cleans_the_microphone(desktop, family_source):
+    with Microphone(model=family_source):
+        assert_cleaned(desktop, least_reduction_db=8)
 
 
 def test_a_half_filled_stereo_input_at_its_own_rate_with_another_model(

@@ -57,6 +57,14 @@ def test_the_output_is_what_denoise_gives(
     model, look_ahead_model_path, looks_ahead, rate, block_ms
 ):
     model = voxsieve.load(look_ahead_model_path) if looks_ahead else model
+    assert_gives_what_denoise_gives(model, rate, block_ms)
+
+
+def test_each_family_gives_what_denoise_gives(family_source):
+    assert_gives_what_denoise_gives(voxsieve.load(family_source), 48_000, 10)
+
+
+def assert_gives_what_denoise_gives(model, rate, block_ms):
     audio = signals.noisy(1, rate)
     with closing(Pipeline(settings_for(model, block_ms), rate, 1)) as pipeline:
         out, _ = feed(pipeline, audio)

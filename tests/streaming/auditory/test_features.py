@@ -64,7 +64,9 @@ def plp_cepstra(bands):
 
 
 def test_the_sets_have_the_papers_dimensions():
-    sizes = {name: KINDS[name].size for name in ["ams", "plp", "rasta-plp", "gfcc", "mfcc", "pitch"]}
+    sizes = {
+        name: KINDS[name].size for name in ["ams", "plp", "rasta-plp", "gfcc", "mfcc", "pitch"]
+    }
     assert list(sizes.values()) == [15, 13, 13, 31, 31, 6]
     assert describe(AUDIO, "ams,rasta-plp+d,mfcc,pitch+dd").shape == (50, 90, 64)
 
