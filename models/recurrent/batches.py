@@ -12,22 +12,22 @@ from torch import Tensor
 
 from voxsieve.models.mixing import Mixer
 from voxsieve.models.recurrent.network import CHANNELS, SPEC
-from voxsieve.streaming.engine import Features
+from voxsieve.streaming.levels import Levels
 from voxsieve.streaming.stft import Stft
 
-FRAMES = 160
+STREAMS, FRAMES = 24, 160
 LANES_PER_STREAM = 4  # More scenes than a batch holds, so that batches in a row differ.
 STRETCHES_PER_SCENE = [2, 2, 3, 4, 6]
 FRESH_START_CHANCE = 0.6
 LEVEL_SPREAD_DB = 5  # Between a scene and the next, whose talker may be further away.
 
-FILTERBANK = Stft(SPEC, SPEC.sample_rate)
+FILTERBANK, FEATURES = Stft(SPEC, SPEC.sample_rate), Levels(CHANNELS)
 
 
 class Batch(NamedTuple):
     lanes: Tensor  # A stream continues the one that last had its lane,
     continued: Tensor  # unless this is false: then it starts with no state.
-    units: Tensor  # Real and imaginary parts, from one frame before the features.
+    units: Tensor
     features: Tensor
     speech: Tensor  # Shaped (streams, samples).
 
@@ -40,14 +40,12 @@ class Batch(NamedTuple):
 class Batches:
     """An endless supply, with features from the engine's own code."""
 
-    def __init__(self, mixer: Mixer, features: Features, streams: int, first_lane: int = 0) -> None:
-        self._mixer, self._features = mixer, features
-        self._streams, self._first_lane = streams, first_lane
+    def __init__(self, mixer: Mixer, streams: int, first_lane: int = 0) -> None:
+        self._mixer, self._streams, self._first_lane = mixer, streams, first_lane
         lanes = LANES_PER_STREAM * streams
         self._engine_state = np.zeros(
-            (lanes, FILTERBANK.analysis_state_size + features.state_size), np.float32
+            (lanes, FILTERBANK.analysis_state_size + FEATURES.state_size), np.float32
         )
-        self._last_units = np.zeros((1, lanes, CHANNELS), np.complex64)
         self._stretches: list[list[np.ndarray]] = [[] for _ in range(lanes)]
         self._gains = np.ones((lanes, 1), np.float32)
         self._bins, self._continued = np.zeros(lanes, int), np.zeros(lanes, bool)
@@ -63,14 +61,11 @@ class Batches:
         units = FILTERBANK.analyze(frames, state[:, : FILTERBANK.analysis_state_size])
         for stream, lane in enumerate(lanes):
             units[:, stream, self._bins[lane] :] = 0
-        heard = (units.view(np.float32) * self._gains[lanes]).view(np.complex64)
-        features = self._features.extract(heard, state[:, FILTERBANK.analysis_state_size :])
-        units = np.concatenate([self._last_units[:, lanes], units])
+        heard = units * self._gains[lanes]
+        features = FEATURES.extract(heard, state[:, FILTERBANK.analysis_state_size :])
         self._engine_state[lanes], self._continued[lanes] = state, True
-        self._last_units[:, lanes] = units[-1]
-        parts = units[..., None].view(np.float32)
         lanes += self._first_lane
-        return Batch(*map(torch.from_numpy, (lanes, continued, parts, features, speech)))
+        return Batch(*map(torch.from_numpy, (lanes, continued, units, features, speech)))
 
     def _next_stretch(self, lane: int) -> np.ndarray:
         if not self._stretches[lane]:
@@ -81,5 +76,5 @@ class Batches:
             self._bins[lane] = int(scene.top_hz * SPEC.window_samples / SPEC.sample_rate) + 1
             self._gains[lane] = 10 ** (random.normal(0, LEVEL_SPREAD_DB) / 20)
             if random.random() < FRESH_START_CHANCE:
-                self._engine_state[lane] = self._last_units[:, lane] = self._continued[lane] = 0
+                self._engine_state[lane] = self._continued[lane] = 0
         return self._stretches[lane].pop(0)

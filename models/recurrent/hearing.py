@@ -5,7 +5,7 @@ These versions are differentiable, assume aligned signals, and take their tables
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from voxsieve.models.corpus import SAMPLE_RATE
@@ -42,61 +42,58 @@ def _bark_bands() -> list[Tensor]:
     return [torch.tensor(table, dtype=torch.float32) for table in tables]
 
 
-class Hearing(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.to_bands, self.widths, self.threshold, self.exponent = map(nn.Buffer, _bark_bands())
-        hz = torch.fft.rfftfreq(WINDOW_SAMPLES, 1 / SAMPLE_RATE)[:, None]
-        third_octaves = torch.round(3 * torch.log2(hz / 150))
-        self.to_third_octaves = nn.Buffer((third_octaves == torch.arange(15)).float())
+_TO_BANDS, _WIDTHS, _THRESHOLD, _EXPONENT = _bark_bands()
+_HZ = torch.fft.rfftfreq(WINDOW_SAMPLES, 1 / SAMPLE_RATE)[:, None]
+_TO_THIRD_OCTAVES = (torch.round(3 * torch.log2(_HZ / 150)) == torch.arange(15)).float()
 
-    def disturbance(self, estimate: Tensor, speech: Tensor, speech_level: Tensor) -> Tensor:
-        """Points of raw PESQ that each stream loses, from `(streams, frames, bins)` powers."""
-        scale = LISTENING_LEVEL / speech_level[:, None, None]
-        heard, wanted = estimate @ self.to_bands * scale, speech @ self.to_bands * scale
-        # Listeners forgive changes of gain, within limits.
-        gain = (self._audible(wanted) + 5e3) / (self._audible(heard) + 5e3)
-        gain = 0.8 * gain + 0.2 * torch.cat([gain[:, :1], gain[:, :-1]], 1)
-        heard = heard * gain.clamp(3e-4, 5)[..., None]
 
-        loud, right = self._loudness(heard), self._loudness(wanted)
-        unmasked = ((loud - right).abs() - 0.25 * torch.minimum(loud, right)).relu() * self.widths
-        any_change = ((unmasked.square().sum(-1) + 1e-8) * self.widths.sum()).sqrt()
-        # Something added disturbs more than something missing.
-        excess = torch.exp(1.2 * torch.log((heard + 50) / (wanted + 50))).clamp(max=12)
-        added = (unmasked * excess * (excess / 2 - 1).clamp(0, 1)).sum(-1)
+def disturbance(estimate: Tensor, speech: Tensor, speech_level: Tensor) -> Tensor:
+    """Points of raw PESQ that each stream loses, from `(streams, frames, bins)` powers."""
+    scale = LISTENING_LEVEL / speech_level[:, None, None]
+    heard, wanted = estimate @ _TO_BANDS * scale, speech @ _TO_BANDS * scale
+    # Listeners forgive changes of gain, within limits.
+    gain = (_audible(wanted) + 5e3) / (_audible(heard) + 5e3)
+    gain = 0.8 * gain + 0.2 * torch.cat([gain[:, :1], gain[:, :-1]], 1)
+    heard = heard * gain.clamp(3e-4, 5)[..., None]
 
-        frames = torch.stack([any_change, added]) / ((self._audible(wanted) + 1e5) / 1e7) ** 0.04
-        frames = torch.minimum(
-            frames, 0.9 * LARGEST_DISTURBANCE + 0.1 * frames
-        )  # Keeps a gradient.
-        # The worst moment of a syllable sets its quality.
-        syllables = (frames**6).unfold(-1, SYLLABLE_FRAMES, SYLLABLE_FRAMES // 2).mean(-1)
-        any_change, added = ((syllables + 1e-6) ** (1 / 3)).mean(-1).sqrt()
-        points: Tensor = 0.1 * any_change + 0.0309 * added
-        return points
+    loud, right = _loudness(heard), _loudness(wanted)
+    unmasked = ((loud - right).abs() - 0.25 * torch.minimum(loud, right)).relu() * _WIDTHS
+    any_change = ((unmasked.square().sum(-1) + 1e-8) * _WIDTHS.sum()).sqrt()
+    # Something added disturbs more than something missing.
+    excess = torch.exp(1.2 * torch.log((heard + 50) / (wanted + 50))).clamp(max=12)
+    added = (unmasked * excess * (excess / 2 - 1).clamp(0, 1)).sum(-1)
 
-    def envelope_mismatch(self, estimate: Tensor, speech: Tensor) -> Tensor:
-        """One minus the correlation of third-octave envelopes, where speech is active."""
+    frames = torch.stack([any_change, added]) / ((_audible(wanted) + 1e5) / 1e7) ** 0.04
+    frames = torch.minimum(frames, 0.9 * LARGEST_DISTURBANCE + 0.1 * frames)  # Keeps a gradient.
+    # The worst moment of a syllable sets its quality.
+    syllables = (frames**6).unfold(-1, SYLLABLE_FRAMES, SYLLABLE_FRAMES // 2).mean(-1)
+    any_change, added = ((syllables + 1e-6) ** (1 / 3)).mean(-1).sqrt()
+    points: Tensor = 0.1 * any_change + 0.0309 * added
+    return points
 
-        def stretches(values: Tensor) -> Tensor:
-            return values.unfold(-1, ENVELOPE_FRAMES, ENVELOPE_FRAMES // 4)
 
-        heard, wanted = (
-            stretches((power @ self.to_third_octaves + 1e-7).sqrt().mT)
-            for power in (estimate, speech)
-        )
-        heard = heard * (wanted.norm(dim=-1, keepdim=True) / heard.norm(dim=-1, keepdim=True))
-        heard = torch.minimum(heard, 6.6 * wanted)  # A band that is drowned can get no worse.
-        heard, wanted = (values - values.mean(-1, keepdim=True) for values in (heard, wanted))
-        mismatch = 1 - functional.cosine_similarity(heard, wanted, dim=-1, eps=1e-4)
-        active = stretches((speech.sum(-1) > 1e-3).float()).mean(-1)
-        return (mismatch.mean(1) * active.square()).mean()
+def envelope_mismatch(estimate: Tensor, speech: Tensor) -> Tensor:
+    """One minus the correlation of third-octave envelopes, where speech of unit power is active."""
 
-    def _audible(self, bands: Tensor) -> Tensor:
-        return (bands * (bands > self.threshold)).sum(-1)
+    def stretches(values: Tensor) -> Tensor:
+        return values.unfold(-1, ENVELOPE_FRAMES, ENVELOPE_FRAMES // 4)
 
-    def _loudness(self, bands: Tensor) -> Tensor:
-        """Zwicker's law, in sone."""
-        growth = torch.exp(self.exponent * torch.log(0.5 + 0.5 * bands / self.threshold))
-        return (0.1866 * (2 * self.threshold) ** self.exponent * (growth - 1)).relu()
+    heard, wanted = (
+        stretches((power @ _TO_THIRD_OCTAVES + 1e-7).sqrt().mT) for power in (estimate, speech)
+    )
+    heard = heard * (wanted.norm(dim=-1, keepdim=True) / heard.norm(dim=-1, keepdim=True))
+    heard = torch.minimum(heard, 6.6 * wanted)  # A band that is drowned can get no worse.
+    heard, wanted = (values - values.mean(-1, keepdim=True) for values in (heard, wanted))
+    mismatch = 1 - functional.cosine_similarity(heard, wanted, dim=-1, eps=1e-4)
+    active = stretches((speech.sum(-1) > 1e-3).float()).mean(-1)
+    return (mismatch.mean(1) * active.square()).mean()
+
+
+def _audible(bands: Tensor) -> Tensor:
+    return (bands * (bands > _THRESHOLD)).sum(-1)
+
+
+def _loudness(bands: Tensor) -> Tensor:
+    """Zwicker's law, in sone."""
+    growth = torch.exp(_EXPONENT * torch.log(0.5 + 0.5 * bands / _THRESHOLD))
+    return (0.1866 * (2 * _THRESHOLD) ** _EXPONENT * (growth - 1)).relu()

@@ -7,15 +7,11 @@ from torch.nn import functional
 
 from voxsieve.models.material import Material
 from voxsieve.models.mixing import Mixer, Style
-from voxsieve.models.recurrent.batches import LANES_PER_STREAM, Batch, Batches
-from voxsieve.models.recurrent.graph import AnyNetwork
-from voxsieve.models.recurrent.loss import Loss, voice_activity
-from voxsieve.models.recurrent.network import SPEC
+from voxsieve.models.recurrent.batches import LANES_PER_STREAM, STREAMS, Batch, Batches
+from voxsieve.models.recurrent.loss import listen, voice_activity
+from voxsieve.models.recurrent.network import SPEC, Network
 from voxsieve.models.recurrent.trainer import Listener
-from voxsieve.streaming.engine import Features
 
-STREAMS = 24
-LANES = LANES_PER_STREAM * STREAMS
 REHEARSED_STREAMS = 14
 OWN_NOISE = Style(made_up_chance=0.1, variety=0.3)
 OTHER_NOISE = Style(made_up_chance=0.95, variety=1)
@@ -24,9 +20,9 @@ OTHER_NOISE = Style(made_up_chance=0.95, variety=1)
 class Lessons:
     """The speech, in every kind of noise."""
 
-    def __init__(self, material: Material, features: Features, random: np.random.Generator) -> None:
+    def __init__(self, material: Material, random: np.random.Generator) -> None:
         mixer = Mixer(material.speech, material.noise, material.rooms, random)
-        self._batches = Batches(mixer, features, STREAMS)
+        self._batches = Batches(mixer, STREAMS)
 
     def draw(self) -> tuple[Batch, Tensor]:
         batch = self._batches.draw()
@@ -40,22 +36,20 @@ class Refresher:
     the `original` does: aiming at the speech would swap what it knows for these few kinds of noise.
     """
 
-    def __init__(
-        self, material: Material, original: AnyNetwork, random: np.random.Generator
-    ) -> None:
+    def __init__(self, material: Material, original: Network, random: np.random.Generator) -> None:
         own, other = (
             Mixer(material.speech, material.noise, material.rooms, random, style)
             for style in (OWN_NOISE, OTHER_NOISE)
         )
         lanes = LANES_PER_STREAM * REHEARSED_STREAMS
-        self._other = Batches(other, original.features, REHEARSED_STREAMS)
-        self._own = Batches(own, original.features, STREAMS - REHEARSED_STREAMS, lanes)
-        self._original, self._loss = Listener(original, lanes), Loss()
+        self._other = Batches(other, REHEARSED_STREAMS)
+        self._own = Batches(own, STREAMS - REHEARSED_STREAMS, lanes)
+        self._original = Listener(original)
 
     @torch.no_grad()
     def draw(self) -> tuple[Batch, Tensor]:
         own, other = self._own.draw(), self._other.draw()
         mask, logit = self._original(other)
-        cleaned = functional.pad(self._loss.listen(other.units, mask), (0, SPEC.hop_samples))
+        cleaned = functional.pad(listen(other.units, mask), (0, SPEC.hop_samples))
         voice = torch.cat([voice_activity(own.speech), logit.sigmoid()], 1)
         return Batch.join([own, other._replace(speech=cleaned)]), voice

@@ -60,12 +60,8 @@ class Network(nn.Module):
     That lets the mask follow single harmonics, which the body is too narrow to carry.
     """
 
-    spec, features = SPEC, Levels(CHANNELS)
-
     def __init__(self, width: int, depth: int) -> None:
         super().__init__()
-        self.sizes = (width, depth)
-        self.spread = nn.Buffer(SPREAD, persistent=False)
         self.state_size = width * depth
         self.embed = nn.Linear(BODY_FEATURES * CHANNELS, width)
         self.layers = nn.ModuleList(Layer(width) for _ in range(depth))
@@ -83,6 +79,6 @@ class Network(nn.Module):
             values, own = layer(values, own)
             states.append(own)
         normal = normalize(values)
-        weights = self.unit_weights(normal).unflatten(-1, (-1, BANDS)) @ self.spread
+        weights = self.unit_weights(normal).unflatten(-1, (-1, BANDS)) @ SPREAD
         logits = self.unit_bias(normal) + (weights * features[:, :, 1:]).sum(2)
         return logits.float().sigmoid(), self.voice(normal).float()[..., 0], torch.cat(states, -1)

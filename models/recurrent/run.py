@@ -13,11 +13,12 @@ from rich.progress import Progress
 
 from voxsieve.models.bundled import load, locate
 from voxsieve.models.material import Material, read_material
-from voxsieve.models.recurrent.graph import AnyNetwork, build, export, rebuild
-from voxsieve.models.recurrent.lessons import LANES, Lessons, Refresher
+from voxsieve.models.recurrent.graph import export, rebuild
+from voxsieve.models.recurrent.lessons import Lessons, Refresher
 from voxsieve.models.recurrent.network import DEPTH, SPEC, WIDTH, Network
 from voxsieve.models.recurrent.trainer import Trainer
 from voxsieve.models.runs import check_output, make_progress, save_model
+from voxsieve.models.scoring import Scores
 from voxsieve.models.validation import Validation
 from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.media.atomic import replacing
@@ -100,20 +101,19 @@ class _Run:
             material.held_out_speech, material.held_out_noise, recipe.minutes
         )
         progress.console.print(f"unprocessed: {self._validation.unprocessed}")
-        self._best_merit = self._start_merit = -math.inf
-        if recipe.start:
-            scores = self._validation.score(load(recipe.start))
-            self._start_merit = scores.merit
-            progress.console.print(f"{recipe.start}: {scores}")
+        self._best: Scores | None = None
+        self._before = self._validation.score(load(recipe.start)) if recipe.start else None
+        if self._before:
+            progress.console.print(f"{recipe.start}: {self._before}")
         if standing.validated_at_seconds and recipe.output.exists():
             # Scored again, since the audio to validate on may have changed.
-            self._best_merit = self._validation.score(load(recipe.output)).merit
+            self._best = self._validation.score(load(recipe.output))
         random = np.random.default_rng([recipe.seed, trainer.steps])  # New scenes after resuming.
         self._lessons: Lessons | Refresher
         if recipe.start and recipe.rehearse:
             self._lessons = Refresher(material, _rebuild(recipe.start), random)
         else:
-            self._lessons = Lessons(material, trainer.network.features, random)
+            self._lessons = Lessons(material, random)
         self._calibration = torch.cat([self._lessons.draw()[0].features for _ in range(2)], 1)
 
     def finish(self) -> None:
@@ -125,8 +125,7 @@ class _Run:
         while standing.validated_at_seconds < total:
             # Processor time, so that a pause or a busy machine takes nothing from the run.
             began = time.thread_time()
-            latest = self._trainer.find_gradients(*self._lessons.draw()).item()
-            self._trainer.update(min(standing.seconds / total, 1))
+            latest = self._trainer.step(*self._lessons.draw(), min(standing.seconds / total, 1))
             standing.seconds += time.thread_time() - began
             loss = loss + (latest - loss) / 50 if math.isfinite(loss) else latest
             description = f"Training, loss {loss:.2f}"
@@ -137,10 +136,11 @@ class _Run:
             if due or standing.seconds >= saved_at + CHECKPOINT_SECONDS:
                 self._save()
                 saved_at = standing.seconds
-        if self._best_merit < self._start_merit:
-            self._progress.console.print(
-                f"note: {self._recipe.start} scores better. Keep using it."
-            )
+        if self._before and self._best:
+            console = self._progress.console
+            console.print(f"On held-out audio\n  before: {self._before}\n  after:  {self._best}")
+            if self._best.merit < self._before.merit:
+                console.print(f"note: {self._recipe.start} scores better. Keep using it.")
 
     def _validate(self, loss: float) -> None:
         """Score the exported model, as users will run it, and keep it if it is the best so far."""
@@ -152,12 +152,12 @@ class _Run:
             "seed": self._recipe.seed,
             "from": standing.start and Path(standing.start).name,
         }
-        model_file = export(network, replace(network.spec, training=history), self._calibration)
+        model_file = export(network, replace(SPEC, training=history), self._calibration)
         scores = self._validation.score(Model(model_file))
         standing.validated_at_seconds = standing.seconds
         note = ""
-        if scores.merit > self._best_merit:
-            self._best_merit, note = scores.merit, f"  saved {self._recipe.output}"
+        if self._best is None or scores.merit > self._best.merit:
+            self._best, note = scores, f"  saved {self._recipe.output}"
             save_model(self._recipe.output, model_file)
         self._progress.console.print(
             f"{standing.seconds / 60:7.1f} min: {scores}  loss {loss:.3f}{note}"
@@ -166,7 +166,7 @@ class _Run:
     def _save(self) -> None:
         network = self._trainer.network
         saved = {
-            "size": network.sizes,
+            "size": (network.embed.out_features, len(network.layers)),
             "trainer": self._trainer.state_dict(),
             "standing": asdict(self._standing),
         }
@@ -185,11 +185,11 @@ def _check(recipe: Recipe) -> None:
 def _begin(recipe: Recipe) -> tuple[Trainer, Standing]:
     torch.manual_seed(recipe.seed)
     if recipe.start is None:
-        return Trainer(Network(WIDTH, DEPTH), LEARNING_RATE, LANES), Standing(None)
-    return Trainer(_rebuild(recipe.start), FINE_TUNING_RATE, LANES), Standing(recipe.start)
+        return Trainer(Network(WIDTH, DEPTH), LEARNING_RATE), Standing(None)
+    return Trainer(_rebuild(recipe.start), FINE_TUNING_RATE), Standing(recipe.start)
 
 
-def _rebuild(model: str) -> AnyNetwork:
+def _rebuild(model: str) -> Network:
     if load(model).spec.family != SPEC.family:
         raise InputError(f"{model} is not a {SPEC.family} model.")
     return rebuild(locate(model).read_bytes())
@@ -198,7 +198,7 @@ def _rebuild(model: str) -> AnyNetwork:
 def _resume(recipe: Recipe) -> tuple[Trainer, Standing]:
     try:
         saved = torch.load(recipe.checkpoint, weights_only=True)
-        trainer = Trainer(build(*saved["size"]), LEARNING_RATE, LANES)
+        trainer = Trainer(Network(*saved["size"]), LEARNING_RATE)
         trainer.load_state_dict(saved["trainer"])
         standing = Standing(**saved["standing"])
     except (

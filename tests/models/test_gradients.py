@@ -5,7 +5,7 @@ import torch
 
 from voxsieve.models.recurrent.muon import Muon
 from voxsieve.models.recurrent.recurrence import blend_over_time
-from voxsieve.models.recurrent.transforms import Transforms
+from voxsieve.models.recurrent.transforms import resynthesize, spectra
 
 
 @pytest.fixture(autouse=True)
@@ -30,16 +30,17 @@ def test_recurrence():
 
 
 def test_resynthesis():
-    units = torch.randn(7, 2, 161, 2, requires_grad=True)
-    spectrum = torch.view_as_complex(units).permute(1, 2, 0)
-    plain = torch.istft(spectrum, 320, 160, window=torch.signal.windows.cosine(320))
-    assert_same_with_gradients(Transforms().resynthesize(units), plain, [units])
+    units, mask = torch.fft.rfft(torch.randn(7, 2, 320)), torch.rand(7, 2, 161, requires_grad=True)
+    window = torch.signal.windows.cosine(320)
+    plain = torch.istft((units * mask).permute(1, 2, 0), 320, 160, window=window)
+    assert_same_with_gradients(resynthesize(units, mask), plain, [mask])
 
 
 def test_spectra():
     samples, window = torch.randn(2, 2000, requires_grad=True), torch.hann_window(512) / 222
     plain = torch.stft(samples, 512, 256, window=window, center=False, return_complex=True).mT
-    assert_same_with_gradients(Transforms().spectra(samples), torch.view_as_real(plain), [samples])
+    ours = torch.stack(spectra(samples), -1)
+    assert_same_with_gradients(ours, torch.view_as_real(plain), [samples])
 
 
 def test_muon():

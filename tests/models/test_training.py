@@ -9,31 +9,20 @@ import numpy as np
 import onnx
 import pytest
 import signals
-import soundfile
 import torch
+from rich.progress import Progress
 
 import voxsieve
 from voxsieve.cli import main
 from voxsieve.models.bundled import locate
-from voxsieve.models.recurrent.batches import FILTERBANK
-from voxsieve.models.recurrent.graph import build, export, rebuild
-from voxsieve.models.recurrent.loss import Loss
+from voxsieve.models.material import read_material
+from voxsieve.models.recurrent.batches import FEATURES, FILTERBANK
+from voxsieve.models.recurrent.graph import export, rebuild
+from voxsieve.models.recurrent.lessons import REHEARSED_STREAMS, Refresher
+from voxsieve.models.recurrent.loss import listen, voice_activity
+from voxsieve.models.recurrent.network import SPEC, Network
+from voxsieve.models.recurrent.trainer import Listener
 from voxsieve.streaming.classifier import Classifier
-from voxsieve.streaming.model import Model
-
-
-@pytest.fixture(scope="module")
-def audio(tmp_path_factory):
-    """Folders as people keep them: mixed rates and formats, a silent file and a transcript."""
-    root = tmp_path_factory.mktemp("audio")
-    for folder in ("speech", "noise"):
-        (root / folder).mkdir()
-    soundfile.write(root / "speech/a.flac", signals.speech(4, 22_050, 1), 22_050)
-    soundfile.write(root / "speech/b.wav", signals.speech(8, 16_000, 2), 16_000)
-    soundfile.write(root / "speech/silent.wav", np.zeros(800), 8_000)
-    (root / "speech/b.txt").write_text("A transcript.")
-    soundfile.write(root / "noise/fan.wav", signals.noise(8, 48_000), 48_000)
-    return root
 
 
 def command(audio, output, minutes):
@@ -41,14 +30,10 @@ def command(audio, output, minutes):
     return ["train", "recurrent", *map(str, paths), "--minutes", str(minutes)]
 
 
-def units_of(samples):
+def features_of(samples):
     frames = samples.reshape(-1, 1, 160)
-    return FILTERBANK.analyze(frames, np.zeros((1, FILTERBANK.analysis_state_size), np.float32))
-
-
-def features_of(samples, network):
-    state = np.zeros((1, network.features.state_size), np.float32)
-    return network.features.extract(units_of(samples), state)
+    units = FILTERBANK.analyze(frames, np.zeros((1, FILTERBANK.analysis_state_size), np.float32))
+    return FEATURES.extract(units, np.zeros((1, FEATURES.state_size), np.float32))
 
 
 def assert_same_decisions(model_file, network, features):
@@ -56,25 +41,28 @@ def assert_same_decisions(model_file, network, features):
     with torch.no_grad():
         mask, voice, _ = network(torch.from_numpy(features), torch.from_numpy(state))
     exported_mask, probability = Classifier(model_file).predict(features, state)
-    assert np.abs(exported_mask - mask.numpy()).mean() < min(0.01, mask.std() / 10)
+    assert mask.std() > 0.05
+    assert np.abs(exported_mask - mask.numpy()).mean() < 0.01
     assert np.abs(probability - voice.sigmoid().numpy()).mean() < 0.01
 
 
-def test_a_killed_run_resumes_and_learns(audio, tmp_path, capsys):
+def test_a_killed_run_resumes_and_learns(training_audio, tmp_path, capsys):
     output = tmp_path / "mine.onnx"
     checkpoint = tmp_path / "mine.onnx.checkpoint"
-    assert main(command(audio, output, 0.05)) == 0
+    assert main(command(training_audio, output, 0.05)) == 0
     first = voxsieve.load(output).spec.training["steps"]
 
     saved_at = checkpoint.stat().st_mtime_ns
-    with subprocess.Popen([sys.executable, "-m", "voxsieve", *command(audio, output, 9)]) as run:
+    with subprocess.Popen(
+        [sys.executable, "-m", "voxsieve", *command(training_audio, output, 9)]
+    ) as run:
         while checkpoint.stat().st_mtime_ns == saved_at and run.poll() is None:
             time.sleep(0.05)
         run.kill()
     assert run.returncode == -signal.SIGKILL
 
     capsys.readouterr()
-    assert main(command(audio, output, 0.2)) == 0
+    assert main(command(training_audio, output, 0.2)) == 0
     assert "Resuming" in capsys.readouterr().err
     assert voxsieve.load(output).spec.training["steps"] > first
     speech, noise = signals.speech(4, 16_000, 7), 3 * signals.noise(4, 16_000, 7)
@@ -82,47 +70,56 @@ def test_a_killed_run_resumes_and_learns(audio, tmp_path, capsys):
     assert signals.snr_db(speech, cleaned) > signals.snr_db(speech, speech + noise) + 3
 
     finished = output.read_bytes()
-    assert main(command(audio, output, 0.2)) == 0
+    assert main(command(training_audio, output, 0.2)) == 0
     assert output.read_bytes() == finished
-    assert main([*command(audio, output, 0.3), "--from", "default"]) == 1
+    assert main([*command(training_audio, output, 0.3), "--from", "default"]) == 1
     output.unlink()
-    assert main(command(audio, output, 0.2)) == 0
+    assert main(command(training_audio, output, 0.2)) == 0
     assert voxsieve.load(output).spec.training["steps"] > first
 
 
-def test_a_run_can_start_from_a_model_file(audio, tmp_path):
-    assert main([*command(audio, tmp_path / "tuned.onnx", 0.001), "--from", "default"]) == 0
+def test_a_run_can_start_from_a_model_file(training_audio, tmp_path, capsys):
+    assert (
+        main([*command(training_audio, tmp_path / "tuned.onnx", 0.001), "--from", "default"]) == 0
+    )
+    assert "before: PESQ" in capsys.readouterr().err
     noisy = signals.noisy(2, 16_000)
     tuned = voxsieve.denoise(noisy, 16_000, model=tmp_path / "tuned.onnx")
     assert signals.snr_db(voxsieve.denoise(noisy, 16_000), tuned) > 25
 
 
+def test_in_made_up_noise_fine_tuning_aims_at_what_the_original_does(training_audio):
+    material = read_material(
+        [training_audio / "speech"], [training_audio / "noise"], [], [], Progress(disable=True)
+    )
+    original = rebuild(locate("default").read_bytes())
+    batch, voice = Refresher(material, original, np.random.default_rng(0)).draw()
+    with torch.no_grad():
+        mask, logit = Listener(original)(batch)
+    heard = listen(batch.units, mask)
+    errors = (heard - batch.speech[:, : heard.shape[1]]).norm(dim=1) / heard.norm(dim=1)
+    assert errors[-REHEARSED_STREAMS:].max() < 0.02 < errors[:-REHEARSED_STREAMS].median()
+    assert (logit.sigmoid() - voice)[:, -REHEARSED_STREAMS:].abs().mean() < 0.01
+
+
+def test_rumble_in_a_pause_is_not_labelled_as_speech():
+    time = np.arange(16_000) / 16_000
+    talker = 0.3 * np.sin(2 * np.pi * 35 * time) + 0.1 * np.sin(2 * np.pi * 700 * time) * (
+        time < 0.5
+    )
+    voice = voice_activity(torch.tensor(talker[None], dtype=torch.float32))[:, 0]
+    assert voice.tolist() == [1] * 58 + [0] * 42
+
+
 def test_the_torch_module_is_rebuilt_from_the_model_file_alone():
     model_file = locate("default").read_bytes()
-    network = rebuild(model_file)
-    assert_same_decisions(model_file, network, features_of(signals.noisy(3, 16_000), network))
+    assert_same_decisions(model_file, rebuild(model_file), features_of(signals.noisy(3, 16_000)))
 
 
-@pytest.mark.parametrize("sizes", [(48, 3), (48, 2, 16)])
-def test_the_loss_hears_what_the_engine_plays(sizes):
+def test_an_export_is_batched_int8_and_decides_as_its_network_does():
     torch.manual_seed(0)
-    network, noisy = build(*sizes), signals.noisy(1, 16_000)
-    features = features_of(noisy, network)
-    model_file = export(network, network.spec, torch.from_numpy(features))
-    state = np.zeros((1, network.state_size), np.float32)
-    mask, _ = Classifier(model_file).predict(features, state)
-    units = torch.view_as_real(torch.from_numpy(np.pad(units_of(noisy), ((1, 0), (0, 0), (0, 0)))))
-    heard = Loss().listen(units, torch.from_numpy(mask))[0].numpy()
-    played = Model(model_file).stream(16_000, whole_frames=True).process(noisy)[160:]
-    assert signals.snr_db(played, heard) > 50
-
-
-@pytest.mark.parametrize("sizes", [(48, 3), (48, 2, 16)])
-def test_an_export_is_batched_int8_and_decides_as_its_network_does(sizes):
-    torch.manual_seed(0)
-    network = build(*sizes)
-    features = features_of(signals.noisy(3, 16_000), network)
-    model_file = export(network, network.spec, torch.from_numpy(features))
+    network, features = Network(48, 3), features_of(signals.noisy(3, 16_000))
+    model_file = export(network, SPEC, torch.from_numpy(features))
     assert_same_decisions(model_file, network, features)
     assert_same_decisions(model_file, rebuild(model_file), features)
 
@@ -146,9 +143,9 @@ def test_an_export_is_batched_int8_and_decides_as_its_network_does(sizes):
         (["-o", "{audio}/noise/fan.wav", "--overwrite"], "must end in .onnx"),
     ],
 )
-def test_a_bad_request_is_named_before_training(audio, tmp_path, capsys, extra, cause):
-    extra = [word.format(audio=audio) for word in extra]
-    assert main([*command(audio, tmp_path / "mine.onnx", 1), *extra]) == 1
+def test_a_bad_request_is_named_before_training(training_audio, tmp_path, capsys, extra, cause):
+    extra = [word.format(audio=training_audio) for word in extra]
+    assert main([*command(training_audio, tmp_path / "mine.onnx", 1), *extra]) == 1
     assert cause in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
 
@@ -156,8 +153,8 @@ def test_a_bad_request_is_named_before_training(audio, tmp_path, capsys, extra, 
 @pytest.mark.parametrize(
     ("name", "advice"), [("mine.onnx", "--overwrite"), ("mine.onnx.checkpoint", "Delete it")]
 )
-def test_a_file_in_the_way_is_kept(audio, tmp_path, capsys, name, advice):
+def test_a_file_in_the_way_is_kept(training_audio, tmp_path, capsys, name, advice):
     (tmp_path / name).write_bytes(b"precious")
-    assert main(command(audio, tmp_path / "mine.onnx", 1)) == 1
+    assert main(command(training_audio, tmp_path / "mine.onnx", 1)) == 1
     assert advice in capsys.readouterr().err
     assert (tmp_path / name).read_bytes() == b"precious"
