@@ -36,7 +36,7 @@ VARIANTS = {
     "paper-labels": replace(SMALL, labels="binary", sampling="uniform"),
     "layers-3": replace(SMALL, layers=3),
     "paper-small": replace(PAPER, bands=32, trees=8, samples=3000, later_samples=1400),
-    "large": Settings(trees=32, templates=6000, mixture_minutes=12),
+    "large": Settings(templates=6000, mixture_minutes=12),
 }
 
 

@@ -32,6 +32,8 @@ def main():
     parser.add_argument("--corpus", type=Path, default=ROOT.parent / "shared/corpus/papers")
     parser.add_argument("--work", type=Path, default=ROOT / "build/forests", help="for results")
     parser.add_argument("--jobs", nargs="*", choices=JOBS, default=JOBS, help="default: all")
+    names = ["-".join(pair) for pair in PAIRS]
+    parser.add_argument("--pairs", nargs="+", choices=names, default=names, help="default: all")
     arguments = parser.parse_args()
     if not (arguments.corpus / "talkers").is_dir():
         parser.error(f"{arguments.corpus} has no folder `talkers`")
@@ -42,7 +44,7 @@ def main():
         for pair in pairs:
             trial = Trial(arguments.corpus, arguments.work, *pair)
             path = arguments.work / f"{trial.name}.{name}.json"
-            if not path.exists():
+            if trial.name in arguments.pairs and not path.exists():
                 began = time.monotonic()
                 with threadpool_limits(1):
                     text = json.dumps(job(trial))
