@@ -28,7 +28,7 @@ SELECTION_FRAMES, SCORING_FRAMES = 12_000, 3_000
 SELECTION_CHANNELS = slice(1, None, 2)  # Neighbours overlap so far that they choose alike.
 CALIBRATION_SHARE = 0.1
 FEWEST_UNITS = 50
-MAX_REDUCTION_DB = 30
+MAX_REDUCTION_DB = 20  # Any deeper, and the speech that the SVMs miss leaves audible holes.
 
 
 def train(

@@ -45,7 +45,7 @@ def test_streams_of_several_models_and_rates_each_equal_denoise(
 
 
 def test_each_family_is_served_beside_the_default(start_server, family_source, audio):
-    server, own = start_server(model=("default", family_source), max_streams=10), audio[:8000]
+    server, own = start_server(model=("default", family_source), max_streams=999), audio[:8000]
 
     def check(index):
         source, rate = [family_source, "default"][index % 2], [8_000, 16_000, 48_000][index % 3]

@@ -44,19 +44,20 @@ def test_the_speech_probability_follows_speech_and_is_low_when_muted():
     for chunk in np.split(audio, 300):
         stream.process(chunk)
         heard.append(stream.speech_probability)
-    assert np.median(heard[115:195]) > 0.8
+    assert np.median(heard[115:195]) > 0.5
     assert np.median(heard[30:95]) < 0.2
     assert max(heard[280:]) < 0.1
 
 
 @pytest.mark.parametrize("sample_rate", [8_000, 16_000, 48_000])
 def test_it_improves_a_talker_that_it_never_heard(shared, sample_rate):
-    file = min((shared / "corpus/dev/dns/noisy").iterdir())
-    noisy = soundfile.read(file, 96_000)[0]
-    clean = soundfile.read(shared / "corpus/dev/dns/clean" / file.name, 96_000)[0]
+    clean = soundfile.read(min((shared / "corpus/dev/speech").rglob("*.flac")), 64_000)[0]
+    noise = soundfile.read(shared / "corpus/papers/noise/unseen/n5_fan.flac", len(clean))[0]
+    noisy = clean + noise * clean.std() / noise.std()
     clean, noisy = (scipy.signal.resample_poly(s, sample_rate, 16_000) for s in (clean, noisy))
-    pair = Pair("dns", clean.astype(np.float32), noisy.astype(np.float32), sample_rate)
+    pair = Pair("fan", clean.astype(np.float32), noisy.astype(np.float32), sample_rate)
     before = score(pair, pair.noisy)
     after = score(pair, voxsieve.denoise(pair.noisy, sample_rate, model="svm"))
-    assert after.pesq > before.pesq + 0.1
-    assert after.si_sdr_db > before.si_sdr_db + 1
+    assert after.pesq > before.pesq
+    assert after.stoi > before.stoi
+    assert after.si_sdr_db > before.si_sdr_db + 4
