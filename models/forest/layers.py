@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import onnx
 
 from voxsieve.models.forest.guide import Guide
@@ -32,11 +33,15 @@ class Layer:
     def wire_votes(self, graph: Wiring, sheet: str) -> str:
         """From the layer's sheet to the mean vote of the trees on each bin."""
         layout, votes = self.layout, []
-        # With the frames innermost, each cell is gathered for all of them in one copy.
-        across = graph.node("Transpose", graph.node("Flatten", sheet, axis=-1))
+        flat = graph.node("Flatten", sheet, axis=-1)
+        each_frame = graph.join(graph.node("Shape", flat, end=1), graph.constant([1]))
         for units, band in zip(layout.bands, self.bands, strict=True):
             columns = layout.columns(units)
-            cells = graph.node("Transpose", graph.pick(across, columns.ravel(), 0))
+            # Gather would do, but it calls memcpy for each value.
+            places = graph.constant(columns.ravel().astype(np.int32))
+            cells = graph.node(
+                "GatherElements", flat, graph.node("Expand", places, each_frame), axis=1
+            )
             rows = graph.reshape(cells, -1, columns.shape[1])
             (own,) = graph.include(band.forest, band.projections.wire(graph, rows))
             if layout.start is not None:
