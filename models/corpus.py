@@ -14,6 +14,7 @@ from voxsieve.streaming.media.discovery import find_media
 from voxsieve.streaming.media.reader import read_audio
 
 SAMPLE_RATE = 16_000
+SILENT_PEAK = 1e-4  # -80 dB: the dither of a muted microphone.
 
 Clip = NDArray[np.int16]  # Half the memory of floats. Each clip is scaled to its own peak.
 
@@ -87,7 +88,7 @@ def read_clips(files: Sequence[Path], advance: Callable[[], None] = lambda: None
     for file in files:
         samples = read_mono(file)
         samples = samples - samples.mean() if len(samples) else samples
-        if samples.any():
+        if np.abs(samples).max(initial=0) > SILENT_PEAK:
             clips.append(np.round(samples * (32767 / np.abs(samples).max())).astype(np.int16))
         advance()
     return clips

@@ -5,14 +5,21 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+import scipy.ndimage
+from numpy.typing import NDArray
 from rich.progress import Progress
 
 from voxsieve.models.corpus import SAMPLE_RATE, Clip, Corpus, list_recordings, read_clips
+from voxsieve.models.mixing import BLOCK_SAMPLES, active_power
 from voxsieve.streaming.errors import InputError
 
 HELD_OUT_SHARE = 0.04
 MIN_HELD_OUT_SAMPLES = 2 * SAMPLE_RATE
 MIN_SECONDS = 5
+LONG_CLIP_SAMPLES = 10 * SAMPLE_RATE
+LONGEST_PAUSE_BLOCKS = 150
+PAUSE_DB, SILENCE_DB = 25, 70  # Below a clip's active level.
 
 
 class Material(NamedTuple):
@@ -52,7 +59,7 @@ def read_material(
     read = partial(read_clips, advance=partial(progress.advance, task))
     echoes = [read(files) for files in responses]
     material = Material(
-        *_split("speech", voices, held_out, read),
+        *_split("speech", voices, held_out, lambda files: list(map(_shorten_pauses, read(files)))),
         *_split("noise", noises, held_out, read),
         Corpus.of(echoes) if any(echoes) else None,
     )
@@ -74,14 +81,39 @@ def _split(
     for files in sources:
         kept = read([file for file in files if file not in held_out])
         training.append(kept)
-        validation.append(read([file for file in files if file in held_out]) or _take_end(kept))
-    seconds = sum(len(clip) for clips in training + validation for clip in clips) / SAMPLE_RATE
+        are_few = len(kept) * HELD_OUT_SHARE < 1 and all(len(c) > LONG_CLIP_SAMPLES for c in kept)
+        take = _take_each_end if kind == "noise" and are_few else _take_end
+        validation.append(read([file for file in files if file in held_out]) or take(kept))
+    every = [clip for clips in training + validation for clip in clips]
+    seconds = sum(_near_sound(clip, SILENCE_DB).sum() for clip in every) / SAMPLE_RATE
     if seconds < MIN_SECONDS or not any(training):
         raise InputError(
             f"too little {kind}: {seconds:.1f} s that is not silent. Training needs at least "
             f"{MIN_SECONDS} s, and some that is not held out."
         )
     return Corpus.of(training), Corpus.of(validation)
+
+
+def _shorten_pauses(clip: Clip) -> Clip:
+    """A stretch of nothing but pause would be turned up, and learnt as speech."""
+    return clip[_near_sound(clip, PAUSE_DB)]
+
+
+def _near_sound(clip: Clip, range_db: float) -> NDArray[np.bool_]:
+    """For each sample, whether it is within half the longest pause of a loud enough block."""
+    samples = np.pad(clip.astype(np.float32), (0, -len(clip) % BLOCK_SAMPLES))
+    powers = np.square(samples).reshape(-1, BLOCK_SAMPLES).mean(axis=1)
+    loud = powers >= active_power(samples) * 10 ** (-range_db / 10)
+    near = scipy.ndimage.maximum_filter1d(loud, LONGEST_PAUSE_BLOCKS)
+    return np.repeat(near, BLOCK_SAMPLES)[: len(clip)]
+
+
+def _take_each_end(clips: list[Clip]) -> list[Clip]:
+    """Each of a few long noises is another place, and all should be scored."""
+    alone = [[clip] for clip in clips]
+    ends = [end for own in alone for end in _take_end(own)]
+    clips[:] = [clip for own in alone for clip in own]
+    return ends
 
 
 def _take_end(clips: list[Clip]) -> list[Clip]:

@@ -1,5 +1,6 @@
 """What the training runs of all families share: their output file and their progress bars."""
 
+import tempfile
 from pathlib import Path
 
 from rich.console import Console
@@ -17,6 +18,10 @@ def check_output(output: Path, overwrite: bool) -> None:
         raise InputError(f"the output's name must end in .onnx, unlike {output}.")
     if output.exists() and not overwrite:
         raise InputError(f"{output} exists. Add --overwrite to replace it.")
+    try:
+        tempfile.TemporaryFile(dir=output.parent).close()
+    except OSError as error:
+        raise InputError(f"cannot write {output}: {error.strerror}.") from error
 
 
 def save_model(output: Path, model_file: bytes) -> None:

@@ -109,7 +109,7 @@ def tabulate(
     )
     seen = filled = 0
     for example in examples:
-        periods = praat_periods(example.speech) if method.pitch == "praat" else None
+        periods = praat_periods(example.speech) if method.uses_praat else None
         described = np.concatenate(list(units.describe(example.mixture, features, periods)))
         chosen = np.arange(-seen % stride, len(described), stride)
         # Muted frames teach nothing, and the first have no unit before them to label.

@@ -20,9 +20,10 @@ FOLDS = 5
 COSTS = [2, 8]
 GAMMAS = [0.5, 1]  # Over the number of features.
 EXACT_UNITS = 10_000  # An exact SVM's time grows with the square of this, and its size in step.
+KERNEL_VALUES = 70_000_000  # Units times support vectors. Each thread holds two such matrices.
 TUNING_UNITS = {"exact": 2_000, "budget": 6_000}
 TUNING_BUDGET = 192
-MOST_THREADS = 4  # Each holds a kernel matrix.
+MOST_THREADS = 4
 LARGEST_DECISION = 2  # Beyond this, a decision is no surer.
 
 
@@ -108,8 +109,9 @@ def tune(features: np.ndarray, labels: Labels, budget: int | None) -> dict[str, 
 def fit(
     features: np.ndarray, labels: Labels, settings: dict[str, float], budget: int | None
 ) -> Machine:
-    if not budget:
-        features, labels = thin(features, EXACT_UNITS), thin(labels, EXACT_UNITS)
+    most = KERNEL_VALUES // budget if budget else EXACT_UNITS
+    rows = np.linspace(0, len(labels) - 1, min(most, len(labels))).round().astype(int)
+    features, labels = features[rows], labels[rows]
     machine = scaler(features)
     if labels.all() or not labels.any():
         return machine._replace(constant_margin=LARGEST_DECISION * (1 if labels[0] else -1))

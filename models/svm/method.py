@@ -17,6 +17,10 @@ class Method(NamedTuple):
     audio_minutes: float = 30  # Of mixtures.
     channels_per_tuning: int = 8  # Neighbours share one cross-validation.
 
+    @property
+    def uses_praat(self) -> bool:
+        return self.pitch == "praat" and ("pitch" in self.features or self.features == "auto")
+
     def check(self) -> None:
         ranges = {
             "--support-vectors": ([self.support_vectors], 8, 2048),

@@ -28,6 +28,7 @@ SELECTION_FRAMES, SCORING_FRAMES = 12_000, 3_000
 SELECTION_CHANNELS = slice(1, None, 2)  # Neighbours overlap so far that they choose alike.
 CALIBRATION_SHARE = 0.1
 FEWEST_UNITS = 50
+POOR_SCORE = 30
 MAX_REDUCTION_DB = 20  # Any deeper, and the speech that the SVMs miss leaves audible holes.
 
 
@@ -101,6 +102,10 @@ class _Run:
             f"On the held-out audio at 0 dB: HIT {scores['hit']:.0f}%, FA {scores['fa']:.0f}%, "
             f"HIT-FA {scores['hit_minus_fa']:.0f}%."
         )
+        if not scores["hit_minus_fa"] >= POOR_SCORE:
+            self._progress.console.print(
+                "note: that is poor. Check that --speech is clean speech and --noise has none."
+            )
 
     def _choose(self) -> str:
         from voxsieve.models.svm.selection import PENALTIES, sweep  # skglm is slow to import.
@@ -124,7 +129,10 @@ class _Run:
         advance = self._stage(f"Measuring {features.count} features of each unit", frames)
         table = tabulate(examples, features, self._method, frames, advance)
         if table.labels.shape[1] < FEWEST_UNITS:
-            raise InputError("the mixtures are nearly all silence. Trim it from the recordings.")
+            raise InputError(
+                "too few frames have any features: the recordings are nearly all silence, or "
+                "have no pitch for `pitch` to describe."
+            )
         return table
 
     def _stage(self, name: str, total: int) -> Callable[..., None]:

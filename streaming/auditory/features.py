@@ -15,10 +15,14 @@ from voxsieve.streaming.auditory.correlogram import correlate, pitch_features
 from voxsieve.streaming.auditory.envelopes import ams
 from voxsieve.streaming.auditory.frame import Frame
 from voxsieve.streaming.auditory.gammatone import CHANNELS, HOP, unpack
+from voxsieve.streaming.auditory.rows import slide
 from voxsieve.streaming.auditory.tracker import track
 from voxsieve.streaming.errors import InputError
 
 LEVEL_FRAMES = 200  # Long enough to span the pauses between sentences.
+PEAK_FRAMES, PEAK_HEADROOM = 80, 1.5  # The level is never far above all of the latest frames.
+_LEVEL_SIZE = 2 + PEAK_FRAMES
+_WRONG_FILTERBANK = "the model's auditory features need the gammatone filterbank."
 
 
 def pitch(frame: Frame) -> Floats:
@@ -89,26 +93,29 @@ class AuditoryFeatures:
 
     def __init__(self, channels: int, names: str) -> None:
         if channels != CHANNELS:
-            raise InputError("the auditory features need the gammatone filterbank.")
+            raise InputError(_WRONG_FILTERBANK)
         self.sets = parse_features(names)
         self.count = sum(own.size for own in self.sets)
-        self.state_size = 2
+        self.state_size = _LEVEL_SIZE
         self._places: dict[tuple[bool, str], slice] = {}
         # One trial frame shows what state the chosen sets ask for.
         trial = np.ones((HOP, CHANNELS), np.float32)
         out = np.empty((self.count, CHANNELS), np.float32)
-        self._describe(trial, trial[:, 0], np.zeros(2, np.float32), self._reserve, None, out)
+        level = np.zeros(_LEVEL_SIZE, np.float32)
+        self._describe(trial, trial[:, 0], level, self._reserve, None, out)
 
     def extract(self, units: Units, state: Floats, true_periods: Floats | None = None) -> Floats:
         """Describe units. `true_periods`, one for each frame, stand in for the pitch tracker's."""
+        if units.dtype != np.float32:
+            raise InputError(_WRONG_FILTERBANK)
         responses, samples = unpack(units)
         features = np.empty((*units.shape[:2], self.count, CHANNELS), np.float32)
         for stream, own in enumerate(state):
-            recall = partial(self._recall, own)
+            level, recall = own[:_LEVEL_SIZE], partial(self._recall, own)
             for frame, out in enumerate(features[:, stream]):
                 period = None if true_periods is None else true_periods[frame]
                 newest = np.ascontiguousarray(responses[frame, stream])
-                self._describe(newest, samples[frame, stream], own[:2], recall, period, out)
+                self._describe(newest, samples[frame, stream], level, recall, period, out)
         return features
 
     def _describe(
@@ -124,9 +131,7 @@ class AuditoryFeatures:
         if not power:  # Muting says nothing about the room, so all state waits for sound.
             out[...] = 0
             return
-        level[0] = age = min(float(level[0]) + 1, LEVEL_FRAMES)
-        level[1] += (power - level[1]) / age
-        gain = 1 / np.sqrt(level[1])
+        age, gain = _follow_level(power, level)
         frames = [
             Frame(signals, gain, age, partial(memory, whole), true_period)
             for whole, signals in [(False, responses), (True, samples[:, None].copy())]
@@ -150,3 +155,12 @@ class AuditoryFeatures:
 
     def _recall(self, state: Floats, whole: bool, name: str, shape: tuple[int, ...]) -> Floats:
         return state[self._places[whole, name]].reshape(shape)
+
+
+def _follow_level(power: np.float32, state: Floats) -> tuple[float, np.float32]:
+    """Return the stream's age and gain. A mean alone would remember a bang for many seconds."""
+    latest = state[2:]
+    slide(latest, np.array([power]))
+    state[0] = age = min(float(state[0]) + 1, LEVEL_FRAMES)
+    state[1] = min(state[1] + (power - state[1]) / age, PEAK_HEADROOM * latest.max())
+    return age, 1 / np.sqrt(state[1])

@@ -53,7 +53,7 @@ def test_each_family_is_served_beside_the_default(start_server, family_source, a
         heard = server.talk([*pieces(own, 333 + index), END], query)
         assert heard.audio == np.stack(voxsieve.separate(own, rate, model=source), 1).tobytes()
         stream = voxsieve.load(source).stream(rate)
-        assert 0 < heard.texts[0]["delay_samples"] <= stream.delay_samples
+        assert heard.texts[0]["delay_samples"] == stream.delay_samples + 1
 
     with ThreadPoolExecutor(6) as threads:
         list(threads.map(check, range(6)))

@@ -4,6 +4,7 @@ import argparse
 
 from voxsieve.extras import require
 from voxsieve.models.svm.method import RECIPES, Method
+from voxsieve.streaming.errors import InputError
 
 SOURCES = {
     "--speech": "files or folders of clean speech",
@@ -35,10 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     given = {name: value for name, value in vars(arguments).items() if name in Method._fields}
     if "features" in given:
-        given["features"] = ",".join(word.strip(",") for word in given["features"])
+        given["features"] = ",".join(word.strip(",").lower() for word in given["features"])
     method = RECIPES[arguments.recipe]._replace(**given)
     require("train", "onnx", "pesq", "pystoi", "skglm", "skl2onnx", "sklearn", "soxr")
-    if method.pitch == "praat":
+    if given.get("pitch") == "praat" and not method.uses_praat:
+        raise InputError("--pitch praat is for the feature `pitch`. Add that to --features.")
+    if method.uses_praat:
         require("praat", "parselmouth")
     from voxsieve.models.svm.run import train
 

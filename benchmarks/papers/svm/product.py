@@ -16,7 +16,7 @@ from voxsieve.models.svm.examples import praat_periods
 from voxsieve.models.unit_scores import Tally, Truth, own_mask
 from voxsieve.models.units import tracked_periods
 
-TALKERS = ["female1", "male1", "female2", "male2"]
+TALKERS = ["female1", "male1", "female2", "male2", "male3"]
 # So little that the exact SVMs are fitted to all the units, as the budgeted ones are.
 _PAPER = ["--recipe", "paper", "--audio-minutes", "3"]
 BUDGETS = {"exact": _PAPER, "512": [*_PAPER, "--support-vectors", "512"]}

@@ -1,4 +1,7 @@
-"""The experiments of Wang, Han and Wang (2013). Finished jobs are kept, so a second run resumes."""
+"""The experiments of Wang, Han and Wang (2013). Finished jobs are kept, so a second run resumes.
+
+Delete the work folder after a change to the code or to the bundled model.
+"""
 
 import argparse
 import pickle
@@ -35,15 +38,15 @@ class Jobs:
         return {"cost": cost, **self.kept(f"judge {name}", product.judge, model, talker, sentences)}
 
     def defaults(self):
-        return {talker: self._trained(talker, talker, 10) for talker in product.TALKERS}
+        return {talker: self._trained(talker, talker, 20) for talker in product.TALKERS}
 
     def budget(self):
         options = product.BUDGETS
-        return {name: self._trained(name, "female1", 3, options[name]) for name in options}
+        return {name: self._trained(name, "female1", 5, options[name]) for name in options}
 
     def bundled(self):
         return {
-            talker: self.kept(f"judge bundled {talker}", product.judge, "svm", talker, 5)
+            talker: self.kept(f"judge bundled {talker}", product.judge, "svm", talker, 10)
             for talker in product.TALKERS[:2]
         }
 

@@ -1,5 +1,7 @@
 """The study's tables, in Markdown, with the paper's figures in brackets."""
 
+from itertools import batched
+
 import numpy as np
 import quoted
 from mixtures import NOISES
@@ -36,10 +38,11 @@ class Results:
         return Tally.total(self.tallies(features, noises, **where)).scores()[score]
 
     def beats(self, features, rivals, noises, score=MAIN, **where):
-        """By Student's paired t-test over the mixtures, two-sided."""
+        """By Student's paired t-test over the sentences, each in three noises; two-sided."""
 
         def each(names):
-            return np.array([t.scores()[score] for t in self.tallies(names, noises, **where)])
+            sentences = batched(self.tallies(names, noises, **where), 3, strict=True)
+            return np.array([Tally.total(own).scores()[score] for own in sentences])
 
         tests = [ttest_rel(each(features), each(rival), nan_policy="omit") for rival in rivals]
         return all(test.statistic > 0 and test.pvalue < SIGNIFICANCE for test in tests)

@@ -36,6 +36,17 @@ def test_the_level_of_the_input_does_not_matter():
     assert signals.snr_db(loud, quiet) > 30
 
 
+def test_a_bang_is_forgotten_within_two_seconds():
+    speech, noisy = signals.speech(5, 16_000) / 20, signals.noisy(5, 16_000) / 20
+    banged = noisy.copy()
+    banged[16_000:19_200] += np.random.default_rng(0).uniform(-0.9, 0.9, 3200)
+    calm, after = (
+        signals.snr_db(speech[52_000:], voxsieve.denoise(own, 16_000, model="svm")[52_000:])
+        for own in (noisy, banged)
+    )
+    assert after > calm - 1.5
+
+
 def test_the_speech_probability_follows_speech_and_is_low_when_muted():
     stream, audio = voxsieve.load("svm").stream(16_000), signals.noise(3, 16_000)
     audio[16_000:32_000] += signals.speech(1, 16_000)

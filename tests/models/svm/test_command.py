@@ -60,6 +60,8 @@ def test_auto_chooses_among_the_candidates(train, tmp_path, monkeypatch, capsys)
         (["--features", "auto,mfcc"], "no feature named 'auto'"),
         (["--support-vectors", "0"], "--support-vectors must be"),
         (["--snr-db", "nan"], "--snr-db must be"),
+        (["--pitch", "praat"], "is for the feature `pitch`"),
+        (["-o", "/proc/a.onnx"], "cannot write /proc/a.onnx"),
         (["--variety", "2"], "--variety must be"),
         (["--seed", "-1"], "--seed must be"),
     ],
@@ -69,7 +71,15 @@ def test_a_bad_option_is_named_before_any_audio_is_read(train, capsys, options, 
     assert cause in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("audio", [np.zeros(160_000), signals.speech(2, 16_000)])
+@pytest.mark.parametrize(
+    "audio",
+    [
+        np.zeros(160_000),
+        np.eye(1, 160_000, 999)[0] / 2,
+        np.resize([3e-5, 0, -3e-5], 160_000),
+        signals.speech(2, 16_000),
+    ],
+)
 def test_silent_or_short_speech_is_refused(train, tmp_path, capsys, audio):
     soundfile.write(tmp_path / "a.wav", audio, 16_000)
     assert train(speech=tmp_path / "a.wav") == 1
@@ -78,9 +88,9 @@ def test_silent_or_short_speech_is_refused(train, tmp_path, capsys, audio):
 
 def test_only_praats_pitch_needs_its_extra(train, monkeypatch, capsys):
     monkeypatch.setattr(extras, "find_spec", lambda name: None if name == "parselmouth" else name)
-    assert train("--pitch", "praat") == 1
+    assert train("--recipe", "paper") == 1
     assert 'pip install ".[praat]"' in capsys.readouterr().err
-    assert train(speech="nowhere") == 1
+    assert train("--recipe", "paper", "--features", "gfcc", speech="nowhere") == 1
     assert "nowhere does not exist" in capsys.readouterr().err
 
 

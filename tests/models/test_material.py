@@ -1,0 +1,23 @@
+import numpy as np
+import signals
+import soundfile
+
+from voxsieve.models.material import read_material
+from voxsieve.models.runs import make_progress
+
+
+def test_no_stretch_of_speech_is_all_pause_and_each_long_noise_is_scored(tmp_path):
+    hiss = np.random.default_rng(0).normal(0, 2e-4, 8 * 16_000)
+    parts = [part for seed in range(4) for part in (signals.speech(2, 16_000, seed), hiss)]
+    soundfile.write(tmp_path / "speech.wav", np.concatenate(parts), 16_000)
+    (tmp_path / "noise").mkdir()
+    for seed in range(3):
+        soundfile.write(tmp_path / f"noise/{seed}.wav", signals.noise(12, 16_000, seed), 16_000)
+    material = read_material(
+        [tmp_path / "speech.wav"], [tmp_path / "noise"], [], [], make_progress()
+    )
+    random = np.random.default_rng(0)
+    for corpus in (material.speech, material.held_out_speech):
+        assert min(corpus.excerpt(32_000, random).std() for _ in range(50)) > 100  # The hiss is 20.
+    assert material.speech.seconds + material.held_out_speech.seconds > 8
+    assert (material.noise.seconds, len(material.held_out_noise.clips)) == (30, 3)
