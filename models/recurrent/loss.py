@@ -11,22 +11,12 @@ from voxsieve.streaming.shaping import floor_for
 
 # Speech has unit power throughout, so these levels are relative to it.
 FAINTEST_POWER = 1e-6  # In one bin. Going quieter than this earns nothing.
-FAINTEST_ERROR = 1e-3
-FAINTEST_PAUSE = 3e-5
 VOICE_POWER = 10**-2.6
 VOICE_BINS = slice(11, 104)  # 350 to 3,250 Hz, where PESQ measures the level of speech.
 HELD_FRAMES = 8  # Speech counts as present over gaps this short, such as those inside words.
 COMPRESSION = 0.3
-WEIGHTS = {
-    "size": 123.0,
-    "lost": 60.0,
-    "pauses": 0.3,
-    "phase": 74.0,
-    "hearing": 0.8,
-    "envelopes": 6.0,
-    "snr": 0.15,
-    "voice": 0.7,
-}
+PHASE_SHARE = 0.3
+WEIGHTS = {"spectrum": 123.0, "hearing": 0.65, "envelopes": 3.5, "snr": 0.03, "voice": 0.2}
 
 
 def listen(units: Tensor, mask: Tensor) -> Tensor:
@@ -35,13 +25,39 @@ def listen(units: Tensor, mask: Tensor) -> Tensor:
     return resynthesize(units, floor + (1 - floor) * mask)
 
 
-def total_loss(estimate: Tensor, speech: Tensor, logit: Tensor, voice: Tensor) -> Tensor:
+def total_loss(estimate: Tensor, speech: Tensor, voice_logit: Tensor, voice: Tensor) -> Tensor:
     """Compare samples with the speech, and the logit of speech with where it is."""
     speech = speech[:, : estimate.shape[1]]
-    terms = _compare_spectra(*spectra(estimate), *spectra(speech))
-    terms["snr"] = 10 * ((estimate - speech).square().mean(1) + FAINTEST_ERROR).log10().mean()
-    terms["voice"] = functional.binary_cross_entropy_with_logits(logit, voice)
+    guess, truth = spectra(estimate), spectra(speech)
+    guess_power, truth_power = power(guess), power(truth)
+    # The scene's level counts too, or a stretch of pause would be turned up to the level of speech.
+    level = 0.2 + 0.5 * truth_power[..., VOICE_BINS].sum(-1).mean(-1)
+    terms = {
+        "spectrum": _compressed_distance(guess, truth, guess_power, truth_power),
+        "hearing": disturbance(guess_power, truth_power, level).mean(),
+        "envelopes": envelope_mismatch(guess_power, truth_power),
+        "snr": 10 * torch.log10((estimate - speech).square().mean(1) + 1e-3).mean(),
+        "voice": functional.binary_cross_entropy_with_logits(voice_logit, voice),
+    }
     return torch.stack([WEIGHTS[name] * term for name, term in terms.items()]).sum()
+
+
+def power(parts: tuple[Tensor, Tensor]) -> Tensor:
+    return parts[0] * parts[0] + parts[1] * parts[1]
+
+
+def _compressed_distance(
+    guess: tuple[Tensor, Tensor],
+    truth: tuple[Tensor, Tensor],
+    guess_power: Tensor,
+    truth_power: Tensor,
+) -> Tensor:
+    """Squared distance between compressed spectra: all of the magnitude's, part of the phase's."""
+    guess_log, truth_log = (torch.log(p + FAINTEST_POWER) for p in (guess_power, truth_power))
+    guess_size, truth_size = (torch.exp(COMPRESSION / 2 * log) for log in (guess_log, truth_log))
+    cosine = (guess[0] * truth[0] + guess[1] * truth[1]) * torch.exp(-0.5 * (guess_log + truth_log))
+    phase = (guess_size * truth_size * (1 - cosine)).mean()
+    return functional.mse_loss(guess_size, truth_size) + 2 * PHASE_SHARE * phase
 
 
 def voice_activity(speech: Tensor) -> Tensor:
@@ -53,22 +69,3 @@ def voice_activity(speech: Tensor) -> Tensor:
     heard = powers > VOICE_POWER * 3 / 16  # The window and the one-sided spectrum keep this share.
     padded = functional.pad(heard.float(), (HELD_FRAMES, 0))
     return functional.max_pool1d(padded, HELD_FRAMES + 1, stride=1).T
-
-
-def _compare_spectra(x: Tensor, y: Tensor, true_x: Tensor, true_y: Tensor) -> dict[str, Tensor]:
-    power, true_power = x * x + y * y, true_x * true_x + true_y * true_y
-    log, true_log = torch.log(power + FAINTEST_POWER), torch.log(true_power + FAINTEST_POWER)
-    size, true_size = torch.exp(COMPRESSION / 2 * log), torch.exp(COMPRESSION / 2 * true_log)
-    cosine = (x * true_x + y * true_y) * torch.exp(-0.5 * (log + true_log))
-    # The scene's level counts too, or a stretch of pause would be turned up to the level of speech.
-    level = 0.2 + 0.5 * true_power[..., VOICE_BINS].sum(-1).mean(-1)
-    frames, true_frames = (p[..., VOICE_BINS.start :].sum(-1) for p in (power, true_power))
-    left = torch.log((frames + FAINTEST_PAUSE) / (true_frames + FAINTEST_PAUSE)).relu()
-    return {
-        "size": (true_size - size).square().mean(),
-        "lost": (true_size - size).relu().square().mean(),  # It costs more than noise left in,
-        "pauses": (left * (true_frames < VOICE_POWER)).mean(),  # except where nothing masks that.
-        "phase": (size * true_size * (1 - cosine)).mean(),
-        "hearing": disturbance(power, true_power, level).mean(),
-        "envelopes": envelope_mismatch(power, true_power),
-    }

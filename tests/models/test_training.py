@@ -78,9 +78,13 @@ def test_a_killed_run_resumes_and_learns(training_audio, tmp_path, capsys):
     assert voxsieve.load(output).spec.training["steps"] > first
 
 
-def test_a_run_can_start_from_a_model_file(training_audio, tmp_path, capsys):
+@pytest.mark.parametrize("extra", [[], ["--no-rehearsal"]])
+def test_a_run_can_start_from_a_model_file(training_audio, tmp_path, capsys, extra):
     assert (
-        main([*command(training_audio, tmp_path / "tuned.onnx", 0.001), "--from", "default"]) == 0
+        main(
+            [*command(training_audio, tmp_path / "tuned.onnx", 0.001), "--from", "default", *extra]
+        )
+        == 0
     )
     assert "before: PESQ" in capsys.readouterr().err
     noisy = signals.noisy(2, 16_000)
