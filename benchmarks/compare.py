@@ -41,7 +41,7 @@ def main():
     add("--music", type=Path, help="a folder of music")
     add("--librispeech", type=Path, help="LibriSpeech's test-clean")
     add("--only", choices=PARTS, nargs="+", help="default: all that have their folders")
-    add("--model", nargs="+", default=["default", "large"])
+    add("--model", nargs="+", default=["default"])
     add("--peers", choices=names, nargs="*", default=names)
     add("--gentler-db", type=float, nargs="*", default=[12], help="more strengths to transcribe")
     add("--cache", type=Path, default=Path("build/benchmarks"), help="keeps scores between runs")

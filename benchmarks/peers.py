@@ -2,7 +2,6 @@
 
 import ctypes
 import hashlib
-import os
 import pickle
 import subprocess
 import sys
@@ -22,7 +21,6 @@ OLDER_PYTHON = Path(sys.prefix, "deepfilternet/bin/python")  # `run` makes it if
 GTCRN = Path(sys.prefix, "gtcrn/stream/onnx_models/gtcrn_simple.onnx")  # `run` clones these two.
 UL_UNAS = Path(sys.prefix, "ul-unas/ulunas_onnx/onnx_models/ulunas_stream_simple.onnx")
 
-QUIET = {**os.environ, "RUST_LOG": "error"}  # DeepFilterNet warns of each frame that clips.
 
 _hosted_seconds = []
 
@@ -72,7 +70,7 @@ def webrtc():
 
 def deepfilternet():
     command = [OLDER_PYTHON, Path(__file__).with_name("deepfilternet_host.py")]
-    host = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=QUIET)
+    host = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     pickle.load(host.stdout)
 
     def clean(audio):
