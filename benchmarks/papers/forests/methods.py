@@ -36,7 +36,7 @@ VARIANTS = {
     "paper-labels": replace(SMALL, labels="binary", sampling="uniform"),
     "layers-3": replace(SMALL, layers=3),
     "paper-small": replace(PAPER, bands=32, trees=8, samples=3000, later_samples=1400),
-    "large": Settings(templates=6000, mixture_minutes=12),
+    "large": Settings(layers=3, trees=10, templates=6000, mixture_minutes=12),
 }
 
 
@@ -70,6 +70,7 @@ def variant(name, trial):
     settings = VARIANTS[name]
     layers, cost = _grow(trial, settings)
     model = Model(export(layers, settings, {}))
+    (trial.work / f"{trial.name}-{name}.onnx").write_bytes(model.graph)
     scores = {"delay_ms": model.delay_ms, "megabytes": len(model.graph) / 1e6, **cost}
     for condition in CONDITIONS:
         sources = trial.test_sources(condition)
