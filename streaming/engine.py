@@ -14,7 +14,6 @@ from voxsieve.streaming.classifier import Classifier
 from voxsieve.streaming.delay import delay_units
 from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.levels import Levels
-from voxsieve.streaming.refining import Phases, RefiningStft
 from voxsieve.streaming.spec import Spec
 from voxsieve.streaming.spectra import Spectra
 from voxsieve.streaming.stft import Stft
@@ -48,13 +47,11 @@ class Features(Protocol):
 
 FILTERBANKS: dict[str, Callable[[Spec, int], Filterbank]] = {
     "stft": Stft,
-    "refining-stft": RefiningStft,
     "gammatone": gammatone_for,
 }
 # A model names its features as "name" or "name:options". Each gets the channels and the options.
 FEATURES: dict[str, Callable[[int, str], Features]] = {
     "levels": lambda channels, _: Levels(channels),
-    "phases": lambda channels, _: Phases(channels),
     "spectra": Spectra,
     "auditory": AuditoryFeatures,
 }
