@@ -8,17 +8,19 @@ from torch.nn import functional
 from voxsieve.models.material import Material
 from voxsieve.models.mixing import Mixer, Style
 from voxsieve.models.recurrent.batches import LANES_PER_STREAM, STREAMS, Batch, Batches
-from voxsieve.models.recurrent.loss import listen, voice_activity
+from voxsieve.models.recurrent.loss import WEIGHTS, listen, voice_activity
 from voxsieve.models.recurrent.network import SPEC, Network
 from voxsieve.models.recurrent.trainer import Listener
 
-REHEARSED_STREAMS = 14
-OWN_NOISE = Style(made_up_chance=0.1, variety=0.3)
+REHEARSED_STREAMS = 8
+OWN_NOISE = Style(made_up_chance=0.05, variety=0.3)
 OTHER_NOISE = Style(made_up_chance=0.95, variety=1)
 
 
 class Lessons:
     """The speech, in every kind of noise."""
+
+    weights = WEIGHTS
 
     def __init__(self, material: Material, random: np.random.Generator) -> None:
         mixer = Mixer(material.speech, material.noise, material.rooms, random)
@@ -35,6 +37,8 @@ class Refresher:
     Some streams have that noise. The others have made-up noise, where the aim is to do just what
     the `original` does: aiming at the speech would swap what it knows for these few kinds of noise.
     """
+
+    weights = WEIGHTS | {"snr": 0.25}  # Removes more of the new noise, and holds the rest closer.
 
     def __init__(self, material: Material, original: Network, random: np.random.Generator) -> None:
         own, other = (

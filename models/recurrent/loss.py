@@ -25,7 +25,9 @@ def listen(units: Tensor, mask: Tensor) -> Tensor:
     return resynthesize(units, floor + (1 - floor) * mask)
 
 
-def total_loss(estimate: Tensor, speech: Tensor, voice_logit: Tensor, voice: Tensor) -> Tensor:
+def total_loss(
+    estimate: Tensor, speech: Tensor, voice_logit: Tensor, voice: Tensor, weights: dict[str, float]
+) -> Tensor:
     """Compare samples with the speech, and the logit of speech with where it is."""
     speech = speech[:, : estimate.shape[1]]
     guess, truth = spectra(estimate), spectra(speech)
@@ -39,7 +41,7 @@ def total_loss(estimate: Tensor, speech: Tensor, voice_logit: Tensor, voice: Ten
         "snr": 10 * torch.log10((estimate - speech).square().mean(1) + 1e-3).mean(),
         "voice": functional.binary_cross_entropy_with_logits(voice_logit, voice),
     }
-    return torch.stack([WEIGHTS[name] * term for name, term in terms.items()]).sum()
+    return torch.stack([weights[name] * term for name, term in terms.items()]).sum()
 
 
 def power(parts: tuple[Tensor, Tensor]) -> Tensor:

@@ -25,7 +25,7 @@ from voxsieve.streaming.media.atomic import replacing
 from voxsieve.streaming.model import Model
 
 LEARNING_RATE = 4e-3
-FINE_TUNING_RATE = 1e-3
+FINE_TUNING_RATE = 1.5e-3
 CHECKPOINT_SECONDS = 30
 VALIDATIONS = 10
 VALIDATION_SECONDS = (60, 600)  # The least and the most time between two.
@@ -125,7 +125,9 @@ class _Run:
         while standing.validated_at_seconds < total:
             # Processor time, so that a pause or a busy machine takes nothing from the run.
             began = time.thread_time()
-            latest = self._trainer.step(*self._lessons.draw(), min(standing.seconds / total, 1))
+            latest = self._trainer.step(
+                *self._lessons.draw(), self._lessons.weights, min(standing.seconds / total, 1)
+            )
             standing.seconds += time.thread_time() - began
             loss = loss + (latest - loss) / 50 if math.isfinite(loss) else latest
             description = f"Training, loss {loss:.2f}"

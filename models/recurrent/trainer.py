@@ -54,10 +54,12 @@ class Trainer:
         ]
         self.steps = 0
 
-    def step(self, batch: Batch, voice: Tensor, progress: float) -> float:
+    def step(
+        self, batch: Batch, voice: Tensor, weights: dict[str, float], progress: float
+    ) -> float:
         """Learn from one lesson, `progress` of the way through the run. Returns its loss."""
         mask, logit = self._listener(batch)
-        loss = total_loss(listen(batch.units, mask), batch.speech, logit, voice)
+        loss = total_loss(listen(batch.units, mask), batch.speech, logit, voice, weights)
         loss.backward()  # type: ignore[no-untyped-call]
         size = torch.nn.utils.clip_grad_norm_(self.network.parameters(), LARGEST_GRADIENT)
         self.steps += 1
