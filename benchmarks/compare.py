@@ -79,8 +79,12 @@ class Comparison:
         return Sounds(self.arguments.dev, self.arguments.esc50, self.arguments.music)
 
     @cached_property
+    def recorded(self):
+        return {title: quality.read_set(self.arguments.dev / name) for title, name in SETS.items()}
+
+    @cached_property
     def minute(self):
-        noisy = [pair.noisy for pair in quality.read_set(self.arguments.dev / SETS["DNS"])]
+        noisy = [pair.noisy for pair in self.recorded["DNS"]]
         return np.resize(np.concatenate(noisy), 60 * cost.SAMPLE_RATE)
 
     @cached_property
@@ -119,10 +123,9 @@ class Comparison:
             line("`voxsieve denoise`, two-hour file", f"{long:.1f} s, {peak_mb:.0f} MB")
 
     def report_quality(self):
-        sets = [quality.read_set(self.arguments.dev / folder) for folder in SETS.values()]
         heading("PESQ / STOI / SI-SDR", *SETS)
         for system in self.systems:
-            means = [quality.measure(system, pairs, self.cache) for pairs in sets]
+            means = [quality.measure(system, pairs, self.cache) for pairs in self.recorded.values()]
             line(system.name, *[f"{s.pesq:.2f} / {s.stoi:.3f} / {s.si_sdr_db:.1f}" for s in means])
 
     def report_scoreboard(self):
@@ -171,11 +174,15 @@ class Comparison:
 
     def report_plot(self):
         panels = {
-            title: {
-                system.name: scoreboard.mean_in_noise(self.board, system.name, measure)
+            f"PESQ on {title} dev": {
+                system.name: quality.measure(system, pairs, self.cache).pesq
                 for system in self.systems
             }
-            for measure, title in plot.TITLES.items()
+            for title, pairs in self.recorded.items()
+        }
+        panels["DNSMOS on the scoreboard"] = {
+            system.name: scoreboard.mean_in_noise(self.board, system.name, "DNSMOS")
+            for system in self.systems
         }
         costs = {peer.name: [self.times[peer.name, ALONE]] for peer in self.peers}
         costs |= {name: [self.times[name, ALONE], self.times[name, BATCH]] for name in self.models}

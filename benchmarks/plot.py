@@ -5,42 +5,41 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 OURS, THEIRS, QUIET = "#c2410c", "#373149", "#645e70"
-TITLES = {
-    "PESQ": "Closeness to the clean speech: PESQ",
-    "DNSMOS": "Listeners' marks, guessed: DNSMOS",
-}
-TICKS_US = [10, 30, 100, 300, 1000]
+TICKS_US = [10, 100, 1000]
+LIMITS_US = (6, 3000)
+CAPTION = (
+    "CPU for 10 ms of a stream, in µs. Filled: one stream. Hollow: each of 128 in a batch. "
+    "Up and left is better.\nRNNoise built with AVX2 costs about a third of what is shown. "
+    "FastEnhancer-T was trained on VoiceBank."
+)
 
 
 def draw(path, panels, costs, unprocessed):
-    """`panels` has a score for each system. `costs` has its µs alone, then in a batch if it can."""
-    figure = Figure(figsize=(10, 4.6), layout="constrained")
+    """`panels` has scores by system. `costs` has each one's µs alone, then in a batch if it can."""
+    figure = Figure(figsize=(10, 4.4), layout="constrained")
     for axes, (title, scores) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
         axes.axhline(scores[unprocessed], color=QUIET, linestyle=":", linewidth=1)
-        _label(axes, unprocessed, (TICKS_US[-1], scores[unprocessed]), QUIET)
-        for name, (alone, *batched) in costs.items():
+        _label(axes, unprocessed, (22, scores[unprocessed]), QUIET)
+        for name in [name for name in scores if name != unprocessed]:
+            alone, *batched = costs[name]
             colour, score = OURS if batched else THEIRS, scores[name]
-            axes.plot([alone, *batched], [score] * (1 + len(batched)), "-o", color=colour, ms=7)
-            axes.plot(batched, [score] * len(batched), "o", color=colour, mfc="white", ms=7)
-            _label(axes, name.replace("`", ""), (min([alone, *batched]), score), colour)
-        axes.set(xscale="log", xlim=(7, 2200), xlabel="CPU for 10 ms of a stream, in µs")
-        axes.set_title(title, loc="left", fontweight="bold")
+            axes.plot(costs[name], [score] * len(costs[name]), "-o", color=colour)
+            axes.plot(batched, [score] * len(batched), "o", color=colour, mfc="white")
+            middle = (alone * costs[name][-1]) ** 0.5
+            _label(axes, name.replace("`", ""), (middle, score), colour)
+        axes.set(xscale="log", xlim=LIMITS_US)
+        axes.set_title(title, loc="left", fontweight="bold", size=11)
         axes.set_xticks(TICKS_US, map(str, TICKS_US))
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.margins(y=0.1)
         axes.grid(alpha=0.2)
         axes.spines[["top", "right"]].set_visible(False)
-    figure.supxlabel(
-        "Up and left is better. Filled: one stream. Hollow: each of 128 in a batch. "
-        "RNNoise built with AVX2 costs about a third of what is shown.",
-        color=QUIET,
-        fontsize=9,
-    )
+    figure.supxlabel(CAPTION, color=QUIET, size=9.5)
     with matplotlib.rc_context({"svg.hashsalt": "", "svg.fonttype": "none"}):
-        figure.savefig(path, metadata={"Date": None, "Creator": None})
+        figure.savefig(path, metadata={"Date": None})
 
 
 def _label(axes, text, point, colour):
     axes.annotate(
-        text, point, (0, 6), textcoords="offset points", ha="center", color=colour, size=9
+        text, point, (0, 5), textcoords="offset points", ha="center", color=colour, size=9
     )
