@@ -4,6 +4,7 @@ torch's own works in bfloat16 alone, which takes seconds a step on a processor t
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -16,7 +17,9 @@ A, B, C = 3.4445, -4.7750, 2.0315  # A quintic that drives every singular value 
 
 
 class Muon(torch.optim.Optimizer):
-    def __init__(self, matrices: list[Tensor], weight_decay: float, precision: torch.dtype) -> None:
+    def __init__(
+        self, matrices: Sequence[Tensor], weight_decay: float, precision: torch.dtype
+    ) -> None:
         super().__init__(matrices, {"lr": 0.0})
         self._weight_decay, self._precision = weight_decay, precision
 
