@@ -13,7 +13,7 @@ MAX_FILE_BYTES = 2**31 - 1  # ONNX's limit.
 
 # Fitted to runs on one core of an AMD EPYC.
 NODE_BYTES = 26
-PURE_LEAF_SAMPLES = 4  # On binary labels a leaf also ends where its units agree.
+PURE_LEAF_SAMPLES = 8  # On binary labels a leaf also ends where its units agree.
 INDEX_BYTES, BAND_BYTES = 8, 100_000
 CUE_SIZE = 700
 SCENE_SECONDS = 0.015

@@ -95,9 +95,11 @@ def _table(title, columns, rows):
 
 
 def _plot(groups, path):
+    """Of each group's first pair, as the paper's Figure 2 is of one source."""
     figure = Figure(figsize=(10, 5.2), layout="constrained")
     axes = figure.subplots(2, len(groups), sharex=True, sharey="row")
     for (name, group), (top, bottom) in zip(groups.items(), axes.T, strict=True):
+        group = group[:1]
         for method, colour in PLOTTED.items():
             if (recall := _values(group, method, "plain", "recall")) is not None:
                 error = _values(group, method, "plain", "error")
@@ -105,7 +107,7 @@ def _plot(groups, path):
                 bottom.plot(TRANSFORM.f, 10 * np.log10(error).mean(axis=0), colour)
         if (fraction := _values(group, "forests", "plain", "power_fraction")) is not None:
             top.plot(TRANSFORM.f, 100 * fraction.mean(axis=0), "k:", label="Power fraction")
-        top.set(title=name, ylim=(0, 100))
+        top.set(title=" and ".join(GROUPS[name][0]), ylim=(0, 100))
         bottom.set(xscale="log", xlim=(80, 8000), ylim=(-22, 8), xlabel="Frequency (Hz)")
     axes[0, 0].set_ylabel("Recall of the first source (%)")
     axes[1, 0].set_ylabel("Error against its power (dB)")
