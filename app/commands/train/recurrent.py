@@ -1,6 +1,7 @@
 """A small recurrent network for any voice in any noise, like the default model."""
 
 import argparse
+import sys
 
 from voxsieve.extras import require
 
@@ -24,6 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    # torch's optimisers load this GPU compiler if they can, and it prints a page of leaks at exit.
+    sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
     require("train", "torch", "onnx", "pesq", "pystoi", "soxr")
     from voxsieve.models.recurrent.run import Recipe, train
 
