@@ -7,6 +7,7 @@ from matplotlib.ticker import NullFormatter
 OURS, THEIRS, QUIET = "#c2410c", "#373149", "#645e70"
 TICKS_US = [10, 100, 1000]
 LIMITS_US = (6, 3000)
+LABELLED_BELOW = {"DTLN"}  # Its neighbours leave no room above.
 CAPTION = (
     "CPU for 10 ms of a stream, in µs. Filled: one stream. Hollow: each of 128 in a batch. "
     "Up and left is better.\nRNNoise built with AVX2 costs about a third of what is shown. "
@@ -40,6 +41,7 @@ def draw(path, panels, costs, unprocessed):
 
 
 def _label(axes, text, point, colour):
+    offset = (0, -13 if text in LABELLED_BELOW else 5)
     axes.annotate(
-        text, point, (0, 5), textcoords="offset points", ha="center", color=colour, size=9
+        text, point, offset, textcoords="offset points", ha="center", color=colour, size=9
     )
