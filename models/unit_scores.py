@@ -30,7 +30,7 @@ class Tally:
 
     def scores(self) -> dict[str, float]:
         """Percentages, and the SNR. A rate of no units is NaN."""
-        scores = {}
+        scores: dict[str, float] = {}
         overall, (unvoiced, voiced) = self.counts.sum(axis=0), self.counts
         for prefix, counts in {"": overall, "voiced_": voiced, "unvoiced_": unvoiced}.items():
             fa, hit = (100 * row[1] / row.sum() if row.any() else math.nan for row in counts)

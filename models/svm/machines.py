@@ -49,7 +49,8 @@ def scaler(features: np.ndarray) -> Machine:
     """A machine that only standardises. A feature that never moves is left out."""
     values = features.astype(np.float32)
     spread = values.std(axis=0)
-    return Machine(values.mean(axis=0), (spread > 1e-4) / np.maximum(spread, np.float32(1e-4)))
+    scale = (spread > 1e-4) / np.maximum(spread, np.float32(1e-4))
+    return Machine(values.mean(axis=0), scale.astype(np.float32))
 
 
 def thin[Rows: np.ndarray](rows: Rows, most: int) -> Rows:

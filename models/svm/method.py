@@ -1,5 +1,6 @@
 """The choices that a training run makes. The command line reads this, so it imports little."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from voxsieve.streaming.errors import InputError
@@ -22,7 +23,7 @@ class Method(NamedTuple):
         return self.pitch == "praat" and ("pitch" in self.features or self.features == "auto")
 
     def check(self) -> None:
-        ranges = {
+        ranges: dict[str, tuple[Sequence[float | None], float, float]] = {
             "--support-vectors": ([self.support_vectors], 8, 2048),
             "--criterion-db": ([self.criterion_db], -60, 60),
             "--snr-db": (self.snr_db, -60, 60),

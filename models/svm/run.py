@@ -113,7 +113,7 @@ class _Run:
         features = AuditoryFeatures(CHANNELS, CANDIDATES)
         table = self._tabulate(features, min(SELECTION_FRAMES, self._frames))
         sizes = [own.size for own in features.sets]
-        table = Table(*(part[SELECTION_CHANNELS] for part in table))
+        table = Table(table.features[SELECTION_CHANNELS], table.labels[SELECTION_CHANNELS])
         swept = sweep(table, sizes, self._stage("Sweeping the group Lasso", len(table.labels)))
         row = swept.best_row
         names = ",".join(str(features.sets[index]) for index in np.flatnonzero(swept.chosen(row)))

@@ -35,13 +35,13 @@ def levels(frame: Frame) -> Levels:
 
 
 @compiled
-def _follow(newest: Floats, gain: float, age: float, state: Floats) -> Floats:
+def _follow(newest: Floats, gain: np.float32, age: float, state: Floats) -> Floats:
     """The state is in absolute levels, so that a change of gain does not disturb it."""
     out = np.zeros((6, newest.shape[1]), np.float32)
     for i in range(len(newest)):
         for lane in range(newest.shape[1]):
             out[0, lane] += newest[i, lane] ** 2
-    reference = _f(-2) * np.log(_f(gain))
+    reference = _f(-2) * np.log(gain)
     faintest = np.exp(reference - _f(RANGE))
     count = max(age - SETTLING_FRAMES + 1, 1)
     for lane in range(newest.shape[1]):

@@ -15,7 +15,7 @@ RESOLVED_HARMONICS = 8  # Higher ones share a channel.
 
 
 def _neighbours(*offsets: int) -> NDArray[np.int64]:
-    return np.clip(np.arange(CHANNELS) + np.array(offsets)[:, None], 0, CHANNELS - 1)
+    return np.asarray(np.clip(np.arange(CHANNELS) + np.array(offsets)[:, None], 0, CHANNELS - 1))
 
 
 _NEAR, _FAR = _neighbours(-4, -2, -1, 1, 2, 4), _neighbours(-9, -5, -2, 2, 5, 9)
@@ -66,7 +66,7 @@ def harmonics(frame: Frame) -> Floats:
     frame_wide = [
         _bands(voiced_fit, 8)[:4],
         _bands(voiced_beat, 4)[1:],
-        [chance, chance * octaves, leap],
+        np.array([chance, chance * octaves, leap]),
     ]
     return _join(both_frames, np.concatenate(frame_wide))
 

@@ -51,7 +51,7 @@ def _correlate(frame: Frame, name: str, newest: Floats, lags: int) -> Floats:
 
 
 @compiled
-def _normalised(history: Floats, scale: float, earlier: Floats) -> Floats:
+def _normalised(history: Floats, scale: np.float32, earlier: Floats) -> Floats:
     """A 20 ms sum is this 10 ms's and the one before's, which `earlier` keeps."""
     lags, lanes = earlier.shape[1:]
     hop = len(history) - lags + 1

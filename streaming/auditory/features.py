@@ -127,7 +127,7 @@ class AuditoryFeatures:
         true_period: float | None,
         out: Floats,
     ) -> None:
-        power = np.square(samples).mean()
+        power = np.float32(np.square(samples).mean())
         if not power:  # Muting says nothing about the room, so all state waits for sound.
             out[...] = 0
             return

@@ -4,7 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from voxsieve.streaming.arrays import Floats, Units, compiled, copy, row
 from voxsieve.streaming.offset import OFFSET_STATE_SIZE, remove_offset
@@ -20,14 +20,13 @@ STIFFNESS = 0.8  # Keeps neighbours from cancelling each other, which a mask wou
 RINGING_FRAMES = 2  # After this much digital silence the filters are silent too.
 
 
-def erb_number(hz: ArrayLike) -> NDArray[np.float64]:
+def erb_number(hz: float) -> float:
     """The place on the ear's frequency scale, after Glasberg and Moore."""
-    return np.asarray(21.4 * np.log10(1 + 0.00437 * np.asarray(hz)))
+    return float(21.4 * np.log10(1 + 0.00437 * hz))
 
 
-CENTRES_HZ = (
-    10 ** (np.linspace(*erb_number([LOWEST_HZ, HIGHEST_HZ]), CHANNELS) / 21.4) - 1
-) / 0.00437
+_PLACES = np.linspace(erb_number(LOWEST_HZ), erb_number(HIGHEST_HZ), CHANNELS)
+CENTRES_HZ = (10 ** (_PLACES / 21.4) - 1) / 0.00437
 
 
 class Design(NamedTuple):

@@ -58,7 +58,7 @@ class Resampled:
         after = delay_units(mask[..., self._guide].min(axis=2, keepdims=True), gains[0])
         before = delay_units(after, gains[1])
         beyond = _delayed(units[..., self._bank.frame_size :], waiting)
-        return speech + beyond * (before + (after - before) * self._rise)
+        return np.asarray(speech + beyond * (before + (after - before) * self._rise))
 
 
 class _FrameResampler:
