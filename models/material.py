@@ -44,6 +44,7 @@ def read_material(
     rooms: Sequence[Path],
     hold_out: Sequence[Path],
     progress: Progress,
+    noise_may_talk: bool = False,
 ) -> Material:
     """Each path is one source: a file, or a folder."""
     voices, noises, responses, spared = (
@@ -58,12 +59,18 @@ def read_material(
     task = progress.add_task("Reading", total=sum(map(len, voices + noises + responses)))
     read = partial(read_clips, advance=partial(progress.advance, task))
     echoes = [read(files) for files in responses]
+
+    def read_talk(files: Sequence[Path]) -> list[Clip]:
+        return [_shorten_pauses(clip) for clip in read(files)]
+
     material = Material(
-        *_split("speech", voices, held_out, lambda files: list(map(_shorten_pauses, read(files)))),
-        *_split("noise", noises, held_out, read),
+        *_split("speech", voices, held_out, read_talk),
+        *_split("noise", noises, held_out, read_talk if noise_may_talk else read),
         Corpus.of(echoes) if any(echoes) else None,
     )
     progress.remove_task(task)
+    if _fingerprints(material.speech) & _fingerprints(material.noise):
+        raise InputError("--speech and --noise hold copies of the same recording.")
     return material
 
 
@@ -92,6 +99,12 @@ def _split(
             f"{MIN_SECONDS} s, and some that is not held out."
         )
     return Corpus.of(training), Corpus.of(validation)
+
+
+def _fingerprints(corpus: Corpus) -> set[bytes]:
+    """The samples around each clip's peak, which trimming its pauses and its end seldom moves."""
+    peaks = ((clip, int(clip.argmax())) for clip in corpus.clips)
+    return {clip[max(peak - 999, 0) : peak + 999].tobytes() for clip, peak in peaks}
 
 
 def _shorten_pauses(clip: Clip) -> Clip:

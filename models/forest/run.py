@@ -42,7 +42,9 @@ def train(recipe: Recipe, settings: Settings) -> None:
     check_size(plan.file_bytes)
     with make_progress() as progress, threadpool_limits(recipe.threads):
         say = progress.console.print
-        material = read_material(recipe.speech, recipe.noise, [], recipe.hold_out, progress)
+        material = read_material(
+            recipe.speech, recipe.noise, [], recipe.hold_out, progress, noise_may_talk=True
+        )
         say(material.summary)
         say(f"Training takes {plan}.")
         task = progress.add_task("Training", total=plan.seconds)

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import signals
 import soundfile
 
@@ -21,3 +22,19 @@ def test_no_stretch_of_speech_is_all_pause_and_each_long_noise_is_scored(tmp_pat
         assert min(corpus.excerpt(32_000, random).std() for _ in range(50)) > 100  # The hiss is 20.
     assert material.speech.seconds + material.held_out_speech.seconds > 8
     assert (material.noise.seconds, len(material.held_out_noise.clips)) == (30, 3)
+
+
+def test_a_second_talkers_silence_is_cut_too(tmp_path):
+    soundfile.write(tmp_path / "a.wav", signals.speech(7, 16_000, 1), 16_000)
+    soundfile.write(tmp_path / "b.wav", np.pad(signals.speech(7, 16_000), (0, 960_000)), 16_000)
+    sources = [tmp_path / "a.wav"], [tmp_path / "b.wav"]
+    material = read_material(*sources, [], [], make_progress(), noise_may_talk=True)
+    assert material.noise.seconds < 8
+    assert material.held_out_noise.clips[0].std() > 300
+
+
+def test_a_copy_of_the_speech_is_refused_as_noise(tmp_path):
+    for name in ("a.wav", "copy.wav"):
+        soundfile.write(tmp_path / name, signals.speech(7, 16_000), 16_000)
+    with pytest.raises(ValueError, match="copies of the same recording"):
+        read_material([tmp_path / "a.wav"], [tmp_path / "copy.wav"], [], [], make_progress())
