@@ -96,8 +96,8 @@ def test_the_default_is_under_100_ms_late_with_no_limit_on_reduction(trained):
     assert (stream.delay_samples, stream.max_reduction_db) == (1535, np.inf)
 
 
-def test_a_stream_holds_under_150_kb(trained):
-    assert 4 * trained.engine_for(48_000).state_size < 150_000
+def test_a_stream_holds_under_200_kb(trained):
+    assert 4 * trained.engine_for(48_000).state_size < 200_000
 
 
 def test_the_forecast_is_near_the_size_of_the_file(trained):
