@@ -7,7 +7,7 @@ from matplotlib.ticker import NullFormatter
 OURS, THEIRS, QUIET = "#c2410c", "#373149", "#645e70"
 TICKS_US = [10, 100, 1000]
 LIMITS_US = (6, 3000)
-LABELLED_BELOW = {"DeepFilterNet3", "UL-UNAS"}  # Above, they would run into DTLN.
+LABELLED_BELOW = {"DeepFilterNet3", "FastEnhancer-T", "RNNoise", "UL-UNAS"}  # So that none overlap.
 CAPTION = (
     "CPU for 10 ms of a stream, in µs. Filled: one stream. Hollow: each of 128 in a batch. "
     "Up and left is better.\nRNNoise built with AVX2 costs about a third of what is shown. "
