@@ -37,7 +37,7 @@ def look_ahead_model_path(tmp_path_factory):
     )
 
 
-@pytest.fixture(scope="session", params=["svm", "forest-1"])
+@pytest.fixture(params=["svm", "forest-1"])
 def family_source(request):
     """What `voxsieve.load` takes, for a model of each family but the default's."""
     return "svm" if request.param == "svm" else str(FORMATS / f"{request.param}.onnx")

@@ -10,9 +10,9 @@ import soxr
 
 import voxsieve
 from voxsieve.models.bundled import locate
-from voxsieve.models.evaluation import evaluate, recorded_cases, summarize
+from voxsieve.models.evaluation import recorded_cases
 from voxsieve.models.pairs import Pair
-from voxsieve.models.scoring import score, score_model
+from voxsieve.models.scoring import Scores, score, score_model
 from voxsieve.streaming.media.reader import read_audio
 
 SAMPLES = Path(__file__).parents[2] / "samples"
@@ -43,9 +43,9 @@ def test_it_is_under_3_mb():
 def test_it_reaches_its_scores_on_public_recordings(shared, model, name, least_pesq):
     folder = shared / "corpus/dev" / name
     cases = recorded_cases(folder / "clean", folder / "noisy")
-    _, before, after = summarize(
-        [result for case in cases for result in evaluate(case, model, None)]
-    )
+    pairs = [pair for case in cases for pair in case()]
+    before = Scores.mean(score(pair, pair.noisy) for pair in pairs)
+    after = Scores.mean(score_model(pair, model) for pair in pairs)
     assert after.pesq >= least_pesq
     assert after.stoi >= before.stoi
     assert after.si_sdr_db >= before.si_sdr_db

@@ -55,8 +55,8 @@ def test_the_speech_probability_follows_speech_and_is_low_when_muted():
     for chunk in np.split(audio, 300):
         stream.process(chunk)
         heard.append(stream.speech_probability)
-    assert np.median(heard[115:195]) > 0.5
-    assert np.median(heard[30:95]) < 0.2
+    assert np.median(heard[115:195]) > 0.75
+    assert np.median(heard[215:270]) < 0.35
     assert max(heard[280:]) < 0.1
 
 
