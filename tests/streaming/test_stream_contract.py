@@ -113,7 +113,9 @@ def test_delay_samples_is_exact(any_model, sample_rate, whole_frames):
     out = np.concatenate([stream.process(audio), stream.flush()])
     size = 2 * len(out)
     correlation = np.fft.irfft(np.fft.rfft(out, size) * np.fft.rfft(audio, size).conj())
-    assert correlation.argmax() == stream.delay_samples
+    # Unequal gains turn a gammatone bank's phase by microseconds. Its mask of ones is exact.
+    slack = sample_rate // 100_000 if any_model.spec.filterbank == "gammatone" else 0
+    assert abs(correlation.argmax() - stream.delay_samples) <= slack
 
 
 @pytest.mark.parametrize("sample_rate", [8_000, 22_050, 48_000])
