@@ -89,16 +89,11 @@ def run_trials(
             outputs = [separate_whole(stream, recording.noisy)[0] for stream in streams]
         except InputError as error:
             raise InputError(f"{recording.name}: {error}") from error
-        before, results = _score(recording, recording.noisy), []
-        for model, output in zip(models, outputs, strict=True):
-            after = _score(recording, output)
-            units = _judge_units(recording, output, model, criterion_db)
-            results.append(Result(recording.name, before, after, units))
+        before = _score(recording, recording.noisy)
+        afters = [_score(recording, output) for output in outputs]
+        units = _judge_units(recording, outputs, models, criterion_db)
+        results = [Result(recording.name, before, *own) for own in zip(afters, units, strict=True)]
         yield Trial(recording, outputs, results)
-
-
-def evaluate(case: Case, model: Model, max_reduction_db: float | None) -> list[Result]:
-    return [trial.results[0] for trial in run_trials(case, [model], max_reduction_db)]
 
 
 def _score(recording: Pair | Unpaired, estimate: Floats) -> Scores | Opinion:
@@ -108,15 +103,18 @@ def _score(recording: Pair | Unpaired, estimate: Floats) -> Scores | Opinion:
 
 
 def _judge_units(
-    pair: Pair | Unpaired, estimate: Floats, model: Model, criterion_db: float
-) -> dict[str, Tally]:
+    pair: Pair | Unpaired, outputs: Sequence[Floats], models: Sequence[Model], criterion_db: float
+) -> list[dict[str, Tally]]:
     if isinstance(pair, Unpaired):
-        return {}
-    sides = (pair.clean, pair.noisy, estimate)
-    speech, mixture, estimate = (resample(side, pair.sample_rate) for side in sides)
-    truth, mask = Truth(speech, mixture, criterion_db), own_mask(model, mixture)
-    tallies = {"audio": truth.judge_audio(estimate)}
-    return tallies if mask is None else tallies | {"mask": truth.judge_mask(mask)}
+        return [{} for _ in models]
+    speech, mixture = (resample(side, pair.sample_rate) for side in (pair.clean, pair.noisy))
+    truth, judged = Truth(speech, mixture, criterion_db), []
+    for model, output in zip(models, outputs, strict=True):
+        tallies = {"audio": truth.judge_audio(resample(output, pair.sample_rate))}
+        if (mask := own_mask(model, mixture)) is not None:
+            tallies["mask"] = truth.judge_mask(mask)
+        judged.append(tallies)
+    return judged
 
 
 def summarize(results: Sequence[Result]) -> Result:
