@@ -57,11 +57,13 @@ class Graph:
         """Fresh names for the outputs of the next node."""
         return [f"value{len(self.nodes)}.{index}" for index in range(count)]
 
-    def model_file(self, spec: Spec, feature_count: int, channels: int, state_size: int) -> bytes:
+    def model_file(
+        self, spec: Spec, feature_count: int, channels: int, state_size: int, mask_size: int = 0
+    ) -> bytes:
         """The finished file. The nodes read the classifier's `INPUTS` and write its `OUTPUTS`."""
         shapes: dict[str, Sequence[int | str]] = {
             "features": ("frames", "streams", feature_count, channels),
-            "mask": ("frames", "streams", channels),
+            "mask": ("frames", "streams", mask_size or channels),
             "speech_probability": ("frames", "streams"),
             "state": ("streams", state_size),
             "next_state": ("streams", state_size),

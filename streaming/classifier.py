@@ -37,13 +37,13 @@ class Classifier:
         raise InputError(f"it has no input `state` of up to {MAX_STATE_SIZE} values a stream.")
 
     def predict(self, features: Floats, state: Floats) -> tuple[Floats, Floats]:
-        """Return a `(frames, streams, channels)` mask and `(frames, streams)` probabilities."""
+        """Return a `(frames, streams, size)` mask and `(frames, streams)` probabilities."""
         mask, probability, state[...] = self._session.run(
             OUTPUTS, {"features": features, "state": state}
         )
         return mask, probability
 
-    def check(self, feature_count: int, channels: int) -> None:
+    def check(self, feature_count: int, channels: int, mask_size: int) -> None:
         """Refuse a graph that does not fit the engine, before compiled loops trust its shapes."""
         features = np.zeros((3, 2, feature_count, channels), np.float32)
         state = np.zeros((2, self.state_size), np.float32)
@@ -51,7 +51,7 @@ class Classifier:
             mask, probability = self.predict(features, state)
         except Exception as error:
             raise InputError(f"its graph does not run ({_cause(error)}).") from error
-        if mask.shape != (3, 2, channels) or mask.dtype != "float32" or probability.shape != (3, 2):
+        if (mask.shape, probability.shape, mask.dtype) != ((3, 2, mask_size), (3, 2), "float32"):
             raise InputError("its graph does not return one mask and probability per frame.")
 
 

@@ -14,6 +14,7 @@ from voxsieve.streaming.classifier import Classifier
 from voxsieve.streaming.delay import delay_units
 from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.levels import Levels
+from voxsieve.streaming.refining import Phases, RefiningStft
 from voxsieve.streaming.spec import Spec
 from voxsieve.streaming.spectra import Spectra
 from voxsieve.streaming.stft import Stft
@@ -25,7 +26,8 @@ class Filterbank(Protocol):
     """Splits samples into units and joins masked units, at the rate of a stream."""
 
     hop_samples: int
-    channels: int  # Of the mask.
+    channels: int
+    mask_size: int  # A gain for each channel, and then whatever else the filterbank applies.
     delay_samples: int  # From `analyze` through `synthesize`; at least one hop.
     frame_size: int  # The float32 values in one frame of one stream's units.
     analysis_state_size: int
@@ -47,11 +49,13 @@ class Features(Protocol):
 
 FILTERBANKS: dict[str, Callable[[Spec, int], Filterbank]] = {
     "stft": Stft,
+    "refining-stft": RefiningStft,
     "gammatone": gammatone_for,
 }
 # A model names its features as "name" or "name:options". Each gets the channels and the options.
 FEATURES: dict[str, Callable[[int, str], Features]] = {
     "levels": lambda channels, _: Levels(channels),
+    "phases": lambda channels, _: Phases(channels),
     "spectra": Spectra,
     "auditory": AuditoryFeatures,
 }

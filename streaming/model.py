@@ -24,7 +24,8 @@ class Model:
         floor_for(self.spec.max_reduction_db)
         self.engine_for = lru_cache(RATES_KEPT)(partial(Engine, self.spec, classifier))
         native = self.engine_for(self.spec.sample_rate)
-        classifier.check(native.features.count, native.filterbank.channels)
+        filterbank = native.filterbank
+        classifier.check(native.features.count, filterbank.channels, filterbank.mask_size)
 
     @property
     def delay_ms(self) -> float:

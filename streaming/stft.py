@@ -19,7 +19,7 @@ class Stft:
 
     def __init__(self, spec: Spec, sample_rate: int) -> None:
         self.hop_samples = sample_rate * spec.hop_samples // spec.sample_rate
-        self.channels = spec.window_samples // 2 + 1
+        self.channels = self.mask_size = spec.window_samples // 2 + 1
         hops = spec.window_samples // spec.hop_samples
         size = self.hop_samples * hops
         bins = size // 2 + 1

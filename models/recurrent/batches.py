@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from voxsieve.models.mixing import Mixer
-from voxsieve.models.recurrent.network import CHANNELS, SPEC
-from voxsieve.streaming.levels import Levels
+from voxsieve.models.recurrent.network import SPEC
+from voxsieve.streaming.engine import Features
 from voxsieve.streaming.stft import Stft
 
 STREAMS, FRAMES = 24, 160
@@ -21,7 +21,7 @@ STRETCHES_PER_SCENE = [2, 2, 3, 4, 6]
 FRESH_START_CHANCE = 0.6
 LEVEL_SPREAD_DB = 5  # Between a scene and the next, whose talker may be further away.
 
-FILTERBANK, FEATURES = Stft(SPEC, SPEC.sample_rate), Levels(CHANNELS)
+FILTERBANK = Stft(SPEC, SPEC.sample_rate)
 
 
 class Batch(NamedTuple):
@@ -40,11 +40,12 @@ class Batch(NamedTuple):
 class Batches:
     """An endless supply, with features from the engine's own code."""
 
-    def __init__(self, mixer: Mixer, streams: int, first_lane: int = 0) -> None:
+    def __init__(self, mixer: Mixer, features: Features, streams: int, first_lane: int = 0) -> None:
+        self._features = features
         self._mixer, self._streams, self._first_lane = mixer, streams, first_lane
         lanes = LANES_PER_STREAM * streams
         self._engine_state = np.zeros(
-            (lanes, FILTERBANK.analysis_state_size + FEATURES.state_size), np.float32
+            (lanes, FILTERBANK.analysis_state_size + features.state_size), np.float32
         )
         self._stretches: list[list[np.ndarray]] = [[] for _ in range(lanes)]
         self._gains = np.ones((lanes, 1), np.float32)
@@ -62,7 +63,7 @@ class Batches:
         for stream, lane in enumerate(lanes):
             units[:, stream, self._bins[lane] :] = 0
         heard = units * self._gains[lanes]
-        features = FEATURES.extract(heard, state[:, FILTERBANK.analysis_state_size :])
+        features = self._features.extract(heard, state[:, FILTERBANK.analysis_state_size :])
         self._engine_state[lanes], self._continued[lanes] = state, True
         lanes += self._first_lane
         return Batch(*map(torch.from_numpy, (lanes, continued, units, features, speech)))

@@ -22,9 +22,9 @@ class Lessons:
 
     weights = WEIGHTS
 
-    def __init__(self, material: Material, random: np.random.Generator) -> None:
+    def __init__(self, material: Material, network: Network, random: np.random.Generator) -> None:
         mixer = Mixer(material.speech, material.noise, material.rooms, random)
-        self._batches = Batches(mixer, STREAMS)
+        self._batches = Batches(mixer, network.features, STREAMS)
 
     def draw(self) -> tuple[Batch, Tensor]:
         batch = self._batches.draw()
@@ -46,8 +46,8 @@ class Refresher:
             for style in (OWN_NOISE, OTHER_NOISE)
         )
         lanes = LANES_PER_STREAM * REHEARSED_STREAMS
-        self._other = Batches(other, REHEARSED_STREAMS)
-        self._own = Batches(own, STREAMS - REHEARSED_STREAMS, lanes)
+        self._other = Batches(other, original.features, REHEARSED_STREAMS)
+        self._own = Batches(own, original.features, STREAMS - REHEARSED_STREAMS, lanes)
         self._original = Listener(original)
 
     @torch.no_grad()

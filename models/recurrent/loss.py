@@ -5,8 +5,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from voxsieve.models.recurrent.hearing import disturbance, envelope_mismatch
-from voxsieve.models.recurrent.network import SPEC
+from voxsieve.models.recurrent.network import CHANNELS, SPEC
 from voxsieve.models.recurrent.transforms import resynthesize, spectra
+from voxsieve.streaming.refining import REACH
 from voxsieve.streaming.shaping import floor_for
 
 # Speech has unit power throughout, so these levels are relative to it.
@@ -18,11 +19,27 @@ COMPRESSION = 0.3
 PHASE_SHARE = 0.3
 WEIGHTS = {"spectrum": 123.0, "hearing": 0.65, "envelopes": 3.5, "snr": 0.03, "voice": 0.2}
 
+_SIGNS = 1.0 - 2 * (torch.arange(CHANNELS) % 2)
+
 
 def listen(units: Tensor, mask: Tensor) -> Tensor:
     """The samples that the engine would give at the default strength."""
     floor = floor_for(SPEC.max_reduction_db)
-    return resynthesize(units, floor + (1 - floor) * mask)
+    x, y = units.real.contiguous(), units.imag.contiguous()
+    gains, *others = torch.split(mask, CHANNELS, -1)
+    refined = _refine(x, y, *others) if others else (x, y)
+    gains = (1 - floor) * gains
+    return resynthesize(floor * x + gains * refined[0], floor * y + gains * refined[1])
+
+
+def _refine(x: Tensor, y: Tensor, *rows: Tensor) -> tuple[Tensor, Tensor]:
+    """As `RefiningStft` does, to real and imaginary parts. The first frame has no last one."""
+    turn, real, imaginary = (REACH * (row - 0.5) for row in rows)
+    last_x, last_y = (functional.pad(part[:-1], (0, 0, 0, 0, 1, 0)) * _SIGNS for part in (x, y))
+    return (
+        x - turn * y + real * last_x - imaginary * last_y,
+        y + turn * x + real * last_y + imaginary * last_x,
+    )
 
 
 def total_loss(

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from voxsieve.models.recurrent.recurrence import blend_over_time
+from voxsieve.streaming.engine import Features
 from voxsieve.streaming.levels import Levels
 from voxsieve.streaming.spec import Spec
 
@@ -60,9 +61,13 @@ class Network(nn.Module):
     That lets the mask follow single harmonics, which the body is too narrow to carry.
     """
 
+    spec = SPEC
+    features: Features = Levels(CHANNELS)
+
     def __init__(self, width: int, depth: int) -> None:
         super().__init__()
-        self.state_size = width * depth
+        self.sizes: tuple[int, ...] = (width, depth)
+        self.state_sizes = [width] * depth
         self.embed = nn.Linear(BODY_FEATURES * CHANNELS, width)
         self.layers = nn.ModuleList(Layer(width) for _ in range(depth))
         self.unit_weights = nn.Linear(width, (Levels.count - 1) * BANDS)
@@ -71,14 +76,24 @@ class Network(nn.Module):
         self.unit_weights.weight.data *= 0.3
         self.unit_bias.weight.data *= 0.3
 
+    @property
+    def state_size(self) -> int:
+        return sum(self.state_sizes)
+
     def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Return the mask, the logit of speech and the next state, shaped as the engine's."""
-        values = functional.gelu(self.embed(features[:, :, :BODY_FEATURES].flatten(2)))
-        states = []
-        for layer, own in zip(self.layers, state.chunk(len(self.layers), -1), strict=True):
-            values, own = layer(values, own)
-            states.append(own)
+        values, states = self.read(features), list(torch.split(state, self.state_sizes, -1))
+        for index, layer in enumerate(self.layers):
+            values, states[index] = layer(values, states[index])
+        gains, voice = self.decide(values, features)
+        return gains.sigmoid(), voice, torch.cat(states, -1)
+
+    def read(self, features: Tensor) -> Tensor:
+        return functional.gelu(self.embed(features[:, :, :BODY_FEATURES].flatten(2)))
+
+    def decide(self, values: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the logits of the gains and of speech."""
         normal = normalize(values)
         weights = self.unit_weights(normal).unflatten(-1, (-1, BANDS)) @ SPREAD
-        logits = self.unit_bias(normal) + (weights * features[:, :, 1:]).sum(2)
-        return logits.float().sigmoid(), self.voice(normal).float()[..., 0], torch.cat(states, -1)
+        gains = self.unit_bias(normal) + (weights * features[:, :, 1 : Levels.count]).sum(2)
+        return gains.float(), self.voice(normal).float()[..., 0]

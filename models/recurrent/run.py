@@ -3,7 +3,7 @@
 import math
 import pickle
 import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from rich.progress import Progress
 
 from voxsieve.models.bundled import load, locate
 from voxsieve.models.material import Material, read_material
+from voxsieve.models.recurrent.bands import LARGE, BandNetwork, build
 from voxsieve.models.recurrent.graph import export, rebuild
 from voxsieve.models.recurrent.lessons import Lessons, Refresher
 from voxsieve.models.recurrent.network import DEPTH, SPEC, WIDTH, Network
@@ -42,6 +43,7 @@ class Recipe(NamedTuple):
     minutes: float
     start: str | None
     rehearse: bool
+    large: bool
     threads: int
     seed: int
     overwrite: bool
@@ -111,9 +113,9 @@ class _Run:
         random = np.random.default_rng([recipe.seed, trainer.steps])  # New scenes after resuming.
         self._lessons: Lessons | Refresher
         if recipe.start and recipe.rehearse:
-            self._lessons = Refresher(material, _rebuild(recipe.start), random)
+            self._lessons = Refresher(material, _rebuild(recipe.start, recipe.large), random)
         else:
-            self._lessons = Lessons(material, random)
+            self._lessons = Lessons(material, trainer.network, random)
         self._calibration = torch.cat([self._lessons.draw()[0].features for _ in range(2)], 1)
 
     def finish(self) -> None:
@@ -154,7 +156,7 @@ class _Run:
             "seed": self._recipe.seed,
             "from": standing.start and Path(standing.start).name,
         }
-        model_file = export(network, replace(SPEC, training=history), self._calibration)
+        model_file = export(network, self._calibration, history)
         scores = self._validation.score(Model(model_file))
         standing.validated_at_seconds = standing.seconds
         note = ""
@@ -166,9 +168,8 @@ class _Run:
         )
 
     def _save(self) -> None:
-        network = self._trainer.network
         saved = {
-            "size": (network.embed.out_features, len(network.layers)),
+            "size": self._trainer.network.sizes,
             "trainer": self._trainer.state_dict(),
             "standing": asdict(self._standing),
         }
@@ -187,20 +188,23 @@ def _check(recipe: Recipe) -> None:
 def _begin(recipe: Recipe) -> tuple[Trainer, Standing]:
     torch.manual_seed(recipe.seed)
     if recipe.start is None:
-        return Trainer(Network(WIDTH, DEPTH), LEARNING_RATE), Standing(None)
-    return Trainer(_rebuild(recipe.start), FINE_TUNING_RATE), Standing(recipe.start)
+        network = build(*LARGE) if recipe.large else Network(WIDTH, DEPTH)
+        return Trainer(network, LEARNING_RATE), Standing(None)
+    return Trainer(_rebuild(recipe.start, recipe.large), FINE_TUNING_RATE), Standing(recipe.start)
 
 
-def _rebuild(model: str) -> Network:
+def _rebuild(model: str, large: bool) -> Network:
     if load(model).spec.family != SPEC.family:
         raise InputError(f"{model} is not a {SPEC.family} model.")
-    return rebuild(locate(model).read_bytes())
+    network = rebuild(locate(model).read_bytes())
+    grows = large and not isinstance(network, BandNetwork)
+    return BandNetwork.around(network) if grows else network
 
 
 def _resume(recipe: Recipe) -> tuple[Trainer, Standing]:
     try:
         saved = torch.load(recipe.checkpoint, weights_only=True)
-        trainer = Trainer(Network(*saved["size"]), LEARNING_RATE)
+        trainer = Trainer(build(*saved["size"]), LEARNING_RATE)
         trainer.load_state_dict(saved["trainer"])
         standing = Standing(**saved["standing"])
     except (
@@ -219,5 +223,9 @@ def _resume(recipe: Recipe) -> tuple[Trainer, Standing]:
         raise InputError(
             f"{recipe.checkpoint} is of a run that started from {standing.start or 'nothing'}. "
             "Give the same --from to resume it, or delete it to start afresh."
+        )
+    if recipe.large and not isinstance(trainer.network, BandNetwork):
+        raise InputError(
+            f"{recipe.checkpoint} is of a run without --large. Delete it to start afresh."
         )
     return trainer, standing

@@ -1,4 +1,4 @@
-"""From a mask to samples and on to spectra, with gradients.
+"""From masked units to samples and on to spectra, with gradients.
 
 torch's own gradients for these go through complex transforms of twice the size, and would take a
 quarter of a training step.
@@ -18,9 +18,9 @@ _SYNTHESIS = torch.from_numpy(FILTERBANK.synthesis_window)
 _HANN = torch.hann_window(WINDOW_SAMPLES) / 222  # Scaled so that the bins add up to the power.
 
 
-def resynthesize(units: Tensor, mask: Tensor) -> Tensor:
-    """The engine's overlap-add, as `(streams, samples)`, less the unfinished last hop."""
-    samples: Tensor = _Resynthesis.apply(units, mask)
+def resynthesize(real: Tensor, imaginary: Tensor) -> Tensor:
+    """The engine's overlap-add of units, as `(streams, samples)`, less the unfinished last hop."""
+    samples: Tensor = _Resynthesis.apply(real, imaginary)
     return samples
 
 
@@ -32,20 +32,18 @@ def spectra(samples: Tensor) -> tuple[Tensor, Tensor]:
 
 class _Resynthesis(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, units: Tensor, mask: Tensor) -> Tensor:
-        context.units = units.numpy()
-        windows = torch.from_numpy(scipy.fft.irfft(context.units * mask.detach().numpy()))
+    def forward(context: Any, real: Tensor, imaginary: Tensor) -> Tensor:
+        windows = torch.from_numpy(scipy.fft.irfft(torch.complex(real, imaginary).numpy()))
         hop = FILTERBANK.hop_samples
         return _overlap_add(windows.mul_(_SYNTHESIS).transpose(0, 1))[:, hop:-hop]
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor]:
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         hop = FILTERBANK.hop_samples
         windows = functional.pad(gradient, (hop, hop)).unfold(1, 2 * hop, hop).transpose(0, 1)
-        spectrum = scipy.fft.rfft((windows * (_SYNTHESIS / hop)).numpy())
-        to_mask = spectrum.real * context.units.real + spectrum.imag * context.units.imag
-        to_mask[..., [0, -1]] /= 2  # The other bins stand for two frequencies each.
-        return None, torch.from_numpy(to_mask)
+        spectrum = torch.from_numpy(scipy.fft.rfft((windows * (_SYNTHESIS / hop)).numpy()))
+        spectrum[..., [0, -1]] /= 2  # The other bins stand for two frequencies each.
+        return spectrum.real.contiguous(), spectrum.imag.contiguous()
 
 
 class _Spectra(torch.autograd.Function):

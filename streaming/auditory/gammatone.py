@@ -76,7 +76,7 @@ def unpack(units: Units) -> tuple[Floats, Floats]:
 class Gammatone:
     """The filterbank at 16 kHz. A unit is one channel in the latest two frames."""
 
-    hop_samples, channels = HOP, CHANNELS
+    hop_samples, channels, mask_size = HOP, CHANNELS, CHANNELS
     delay_samples = HOP + ALIGNMENT_SAMPLES
     frame_size = HOP * (CHANNELS + 1)
     analysis_state_size = OFFSET_STATE_SIZE + 1 + FILTER_STATE_ROWS * CHANNELS

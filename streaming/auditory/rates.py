@@ -26,7 +26,7 @@ class Resampled:
     gain of the highest channels below it. So full-band speech stays full-band.
     """
 
-    channels = CHANNELS
+    channels = mask_size = CHANNELS
 
     def __init__(self, hop_samples: int) -> None:
         self.hop_samples = hop = hop_samples

@@ -33,7 +33,7 @@ def test_resynthesis():
     units, mask = torch.fft.rfft(torch.randn(7, 2, 320)), torch.rand(7, 2, 161, requires_grad=True)
     window = torch.signal.windows.cosine(320)
     plain = torch.istft((units * mask).permute(1, 2, 0), 320, 160, window=window)
-    assert_same_with_gradients(resynthesize(units, mask), plain, [mask])
+    assert_same_with_gradients(resynthesize(units.real * mask, units.imag * mask), plain, [mask])
 
 
 def test_spectra():

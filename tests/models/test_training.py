@@ -16,13 +16,14 @@ import voxsieve
 from voxsieve.cli import main
 from voxsieve.models.bundled import locate
 from voxsieve.models.material import read_material
-from voxsieve.models.recurrent.batches import FEATURES, FILTERBANK
+from voxsieve.models.recurrent.bands import BandNetwork, build
+from voxsieve.models.recurrent.batches import FILTERBANK
 from voxsieve.models.recurrent.graph import export, rebuild
 from voxsieve.models.recurrent.lessons import REHEARSED_STREAMS, Refresher
 from voxsieve.models.recurrent.loss import listen, voice_activity
-from voxsieve.models.recurrent.network import SPEC, Network
 from voxsieve.models.recurrent.trainer import Listener
 from voxsieve.streaming.classifier import Classifier
+from voxsieve.streaming.model import Model
 
 
 def command(audio, output, minutes):
@@ -30,10 +31,24 @@ def command(audio, output, minutes):
     return ["train", "recurrent", *map(str, paths), "--minutes", str(minutes)]
 
 
-def features_of(samples):
-    frames = samples.reshape(-1, 1, 160)
-    units = FILTERBANK.analyze(frames, np.zeros((1, FILTERBANK.analysis_state_size), np.float32))
-    return FEATURES.extract(units, np.zeros((1, FEATURES.state_size), np.float32))
+def untrained(sizes):
+    """With random weights also where training starts from zeros."""
+    torch.manual_seed(0)
+    network = build(*sizes)
+    for parameter in network.parameters():
+        if not parameter.any():
+            torch.nn.init.normal_(parameter, std=0.1)
+    return network
+
+
+def units_of(samples):
+    state = np.zeros((1, FILTERBANK.analysis_state_size), np.float32)
+    return FILTERBANK.analyze(samples.reshape(-1, 1, 160), state)
+
+
+def features_of(samples, network):
+    units = units_of(samples)
+    return network.features.extract(units, np.zeros((1, network.features.state_size), np.float32))
 
 
 def assert_same_decisions(model_file, network, features):
@@ -78,7 +93,7 @@ def test_a_killed_run_resumes_and_learns(training_audio, tmp_path, capsys):
     assert voxsieve.load(output).spec.training["steps"] > first
 
 
-@pytest.mark.parametrize("extra", [[], ["--no-rehearsal"]])
+@pytest.mark.parametrize("extra", [[], ["--no-rehearsal"], ["--large"]])
 def test_a_run_can_start_from_a_model_file(training_audio, tmp_path, capsys, extra):
     assert (
         main(
@@ -115,15 +130,39 @@ def test_rumble_in_a_pause_is_not_labelled_as_speech():
     assert voice.tolist() == [1] * 58 + [0] * 42
 
 
-def test_the_torch_module_is_rebuilt_from_the_model_file_alone():
-    model_file = locate("default").read_bytes()
-    assert_same_decisions(model_file, rebuild(model_file), features_of(signals.noisy(3, 16_000)))
+@pytest.mark.parametrize("name", ["default"])
+def test_the_torch_module_is_rebuilt_from_the_model_file_alone(name):
+    model_file = locate(name).read_bytes()
+    network = rebuild(model_file)
+    assert_same_decisions(model_file, network, features_of(signals.noisy(3, 16_000), network))
 
 
-def test_an_export_is_batched_int8_and_decides_as_its_network_does():
-    torch.manual_seed(0)
-    network, features = Network(48, 3), features_of(signals.noisy(3, 16_000))
-    model_file = export(network, SPEC, torch.from_numpy(features))
+def test_a_grown_network_starts_with_the_gains_of_the_smaller_one():
+    smaller = rebuild(locate("default").read_bytes())
+    grown = BandNetwork.around(smaller)
+    features = torch.from_numpy(features_of(signals.noisy(1, 16_000), grown))
+    before, after = (own(features, torch.zeros(1, own.state_size))[0] for own in (smaller, grown))
+    torch.testing.assert_close(after[..., :161], before)
+    assert (after[..., 161:] == 0.5).all()
+
+
+@pytest.mark.parametrize("sizes", [(48, 3), (48, 2, 24)])
+def test_the_loss_hears_what_the_engine_plays(sizes):
+    network, noisy = untrained(sizes), signals.noisy(2, 16_000)
+    features = features_of(noisy, network)
+    model = Model(export(network, torch.from_numpy(features), {}))
+    state = np.zeros((1, network.state_size), np.float32)
+    mask, _ = Classifier(model.graph).predict(features, state)
+    heard = listen(torch.from_numpy(units_of(noisy)), torch.from_numpy(mask))[0].numpy()
+    played = voxsieve.denoise(noisy, 16_000, model=model)
+    assert signals.snr_db(played[: len(heard)], heard) > 45
+
+
+@pytest.mark.parametrize("sizes", [(48, 3), (48, 2, 24)])
+def test_an_export_is_batched_int8_and_decides_as_its_network_does(sizes):
+    network = untrained(sizes)
+    features = features_of(signals.noisy(3, 16_000), network)
+    model_file = export(network, torch.from_numpy(features), {})
     assert_same_decisions(model_file, network, features)
     assert_same_decisions(model_file, rebuild(model_file), features)
 
