@@ -9,10 +9,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from voxsieve.models.recurrent.network import CHANNELS, SPEC, Layer, Network, normalize
+from voxsieve.models.recurrent.network import (
+    CHANNELS,
+    DEPTH,
+    SPEC,
+    WIDTH,
+    Layer,
+    Network,
+    normalize,
+)
 from voxsieve.streaming.refining import ROWS, Phases
 
-LARGE = (256, 3, 48)  # The width, the depth, and the width of a band.
+LARGE = (WIDTH, DEPTH, 48)  # The width, the depth, and the width of a band.
 # Bands are 200 Hz wide up to 2.8 kHz, where single harmonics matter, and 750 Hz above.
 LOW_BANDS, LOW_BINS, HIGH_BANDS, HIGH_BINS = 14, 4, 7, 15
 BANDS = LOW_BANDS + HIGH_BANDS
@@ -63,10 +71,8 @@ class BandNetwork(Network):
     def around(cls, smaller: Network) -> BandNetwork:
         """A large network that starts by deciding exactly as a trained, smaller one does."""
         width, depth = smaller.sizes
-        network = cls(width, max(depth, LARGE[1]), LARGE[2])
+        network = cls(width, depth, LARGE[2])
         network.load_state_dict(smaller.state_dict(), strict=False)
-        for index in range(depth, len(network.layers)):
-            _silenced(network.get_submodule(f"layers.{index}.merge"))
         return network
 
     def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -93,7 +99,7 @@ def build(width: int, depth: int, band_width: int = 0) -> Network:
     return BandNetwork(width, depth, band_width) if band_width else Network(width, depth)
 
 
-def _silenced[Module: nn.Module](module: Module) -> Module:
-    for parameter in module.parameters():
+def _silenced(linear: nn.Linear) -> nn.Linear:
+    for parameter in linear.parameters():
         nn.init.zeros_(parameter)
-    return module
+    return linear

@@ -12,6 +12,7 @@ from voxsieve.models.recurrent.muon import Muon
 from voxsieve.models.recurrent.network import Network
 
 WEIGHT_DECAY = 0.05
+NARROW_INPUTS, NARROW_HASTE = 128, 4  # Such matrices hold larger weights, and need longer steps.
 WARM_UP_STEPS = 40
 DECAY_SHARE = 0.6  # The rate holds, then falls to nothing over this last share of the run.
 LARGEST_GRADIENT = 3.0
@@ -48,10 +49,14 @@ class Trainer:
         self._listener = Listener(network)
         matrices = [p for p in network.parameters() if p.ndim == 2 and len(p) > 1]
         others = [p for p in network.parameters() if p.ndim != 2 or len(p) == 1]
-        self._optimizers: list[torch.optim.Optimizer] = [
-            Muon(matrices, WEIGHT_DECAY, PRECISION),
-            torch.optim.AdamW(others, weight_decay=0),
-        ]
+        wide = [p for p in matrices if p.shape[1] > NARROW_INPUTS]
+        narrow = [p for p in matrices if p.shape[1] <= NARROW_INPUTS]
+        self._optimizers: dict[torch.optim.Optimizer, float] = {
+            Muon(own, WEIGHT_DECAY / haste, PRECISION): haste
+            for own, haste in [(wide, 1), (narrow, NARROW_HASTE)]
+            if own
+        }
+        self._optimizers[torch.optim.AdamW(others, weight_decay=0)] = 1
         self.steps = 0
 
     def step(
@@ -64,8 +69,8 @@ class Trainer:
         size = torch.nn.utils.clip_grad_norm_(self.network.parameters(), LARGEST_GRADIENT)
         self.steps += 1
         share = min(self.steps / WARM_UP_STEPS, 1, (1 - progress) / DECAY_SHARE + 0.01)
-        for optimizer in self._optimizers:
-            optimizer.param_groups[0]["lr"] = self.learning_rate * share
+        for optimizer, haste in self._optimizers.items():
+            optimizer.param_groups[0]["lr"] = self.learning_rate * share * haste
             if size.isfinite():  # One overflow must not ruin hours of training.
                 optimizer.step()
             optimizer.zero_grad()
