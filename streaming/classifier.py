@@ -1,5 +1,8 @@
 """Runs a model's ONNX graph: unit features and state in, a mask and new state out."""
 
+import os
+import threading
+
 import numpy as np
 import onnxruntime
 
@@ -9,6 +12,7 @@ from voxsieve.streaming.errors import InputError
 INPUTS = ["features", "state"]
 OUTPUTS = ["mask", "speech_probability", "next_state"]
 MAX_STATE_SIZE = 1 << 22
+TRIAL_SECONDS = 10.0  # For six frames, which take any real model a few milliseconds.
 
 
 class Classifier:
@@ -22,11 +26,20 @@ class Classifier:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.enable_mem_reuse = False  # Tracking reuse costs more than these small buffers do.
         options.log_severity_level = 4  # Failures are raised, with their cause.
+        # A graph may name files for its weights, which would be read from the working folder.
+        options.add_session_config_entry(
+            "session.model_external_initializers_file_folder_path", os.devnull
+        )
         try:
-            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+            # The fallback would only try the processor again, and say so on standard output.
+            self._session = onnxruntime.InferenceSession(
+                graph, options, ["CPUExecutionProvider"], enable_fallback=False
+            )
+            self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
+            if os.devnull in str(error):
+                raise InputError("it keeps weights in another file. Save it whole.") from error
             raise InputError(f"ONNX Runtime cannot load it ({_cause(error)}).") from error
-        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
 
     @property
     def state_size(self) -> int:
@@ -47,12 +60,22 @@ class Classifier:
         """Refuse a graph that does not fit the engine, before compiled loops trust its shapes."""
         features = np.zeros((3, 2, feature_count, channels), np.float32)
         state = np.zeros((2, self.state_size), np.float32)
+        trial = onnxruntime.RunOptions()
+        deadline = threading.Timer(TRIAL_SECONDS, setattr, (trial, "terminate", True))
+        deadline.start()
         try:
-            mask, probability = self.predict(features, state)
+            outputs = self._session.run(OUTPUTS, {"features": features, "state": state}, trial)
         except Exception as error:
-            raise InputError(f"its graph does not run ({_cause(error)}).") from error
-        if (mask.shape, probability.shape, mask.dtype) != ((3, 2, mask_size), (3, 2), "float32"):
+            cause = f"it takes over {TRIAL_SECONDS:g} s" if trial.terminate else _cause(error)
+            raise InputError(f"its graph does not run ({cause}).") from error
+        finally:
+            deadline.cancel()
+            deadline.join()
+        shapes = [getattr(output, "shape", None) for output in outputs]
+        if shapes != [(3, 2, mask_size), (3, 2), state.shape] or outputs[0].dtype != np.float32:
             raise InputError("its graph does not return one mask and probability per frame.")
+        if not all(np.isfinite(output).all() for output in outputs[:2]):
+            raise InputError("its graph returns NaN or infinity.")
 
 
 def _cause(error: Exception) -> str:

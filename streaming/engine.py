@@ -59,6 +59,7 @@ FEATURES: dict[str, Callable[[int, str], Features]] = {
     "spectra": Spectra,
     "auditory": AuditoryFeatures,
 }
+_NEEDED_FILTERBANK = {"auditory": "gammatone"}  # For features that open one bank's own units.
 
 
 class State(NamedTuple):
@@ -81,6 +82,8 @@ class Engine:
     def __init__(self, spec: Spec, classifier: Classifier, sample_rate: int) -> None:
         self.filterbank = _named("filterbank", spec.filterbank, FILTERBANKS)(spec, sample_rate)
         name, _, options = spec.features.partition(":")
+        if (needed := _NEEDED_FILTERBANK.get(name, spec.filterbank)) != spec.filterbank:
+            raise InputError(f"its {name} features need the {needed} filterbank.")
         self.features = _named("features", name, FEATURES)(self.filterbank.channels, options)
         self.classifier = classifier
         self.look_ahead_frames = spec.look_ahead_frames

@@ -10,6 +10,7 @@ from voxsieve.streaming.spec import METADATA_KEY, Spec, checked_rate
 from voxsieve.streaming.stream import Stream
 
 RATES_KEPT = 32  # Clients choose the rate, so the cache of engines has a bound.
+MAX_STREAM_MB = 64  # Of state, for each channel. Sizes that are each in range can multiply to 400.
 
 
 class Model:
@@ -22,7 +23,7 @@ class Model:
             raise InputError("it is an ONNX file, but not a voxsieve model.")
         self.spec = Spec.from_json(classifier.metadata[METADATA_KEY])
         floor_for(self.spec.max_reduction_db)
-        self.engine_for = lru_cache(RATES_KEPT)(partial(Engine, self.spec, classifier))
+        self.engine_for = lru_cache(RATES_KEPT)(partial(_bounded_engine, self.spec, classifier))
         native = self.engine_for(self.spec.sample_rate)
         filterbank = native.filterbank
         classifier.check(native.features.count, filterbank.channels, filterbank.mask_size)
@@ -47,3 +48,13 @@ class Model:
         if max_reduction_db is None:
             max_reduction_db = self.spec.max_reduction_db
         return Stream(engine, max_reduction_db, whole_frames)
+
+
+def _bounded_engine(spec: Spec, classifier: Classifier, sample_rate: int) -> Engine:
+    engine = Engine(spec, classifier, sample_rate)
+    if (megabytes := 4 * engine.state_size / 1e6) > MAX_STREAM_MB:
+        raise InputError(
+            f"at {sample_rate} Hz a stream of this model would hold {megabytes:.0f} MB, and the "
+            f"limit is {MAX_STREAM_MB}. It needs a shorter window or look-ahead."
+        )
+    return engine

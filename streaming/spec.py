@@ -12,13 +12,14 @@ METADATA_KEY = "voxsieve"
 FORMAT_VERSION = 1
 MIN_SAMPLE_RATE, MAX_SAMPLE_RATE = 8_000, 192_000
 
-# Far above any real model's, and low enough that a stream's state stays small.
+# Far above any real model's. `Model` also bounds the state that they add up to.
 _RANGES = {
     "sample_rate": (MIN_SAMPLE_RATE, 48_000),
     "hop_samples": (16, 4096),
     "window_samples": (32, 16_384),
     "look_ahead_frames": (0, 256),
 }
+_DAMAGE = (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Spec:
             raise InputError("window_samples is not an even number of hops.")
         if not all(isinstance(name, str) for name in (self.family, self.filterbank, self.features)):
             raise InputError("family, filterbank and features are not all names.")
+        if not isinstance(self.training, dict):
+            raise InputError("training is not a JSON object.")
 
     def to_json(self) -> str:
         fields = asdict(self)
@@ -56,13 +59,19 @@ class Spec:
         try:
             fields = json.loads(text)
             version = fields.pop("format")
+            if type(version) is not int or version < 1:
+                raise ValueError("the format is not a version number")
             if version > FORMAT_VERSION:
                 raise InputError(
                     f"its format is version {version}, and this voxsieve reads up to version "
                     f"{FORMAT_VERSION}. Upgrade voxsieve."
                 )
+            if type(fields.get("max_reduction_db")) is int:
+                float(fields["max_reduction_db"])  # JSON's whole numbers have no bound.
             return cls(**fields)
-        except (AttributeError, KeyError, RecursionError, TypeError, json.JSONDecodeError) as error:
+        except InputError:
+            raise
+        except _DAMAGE as error:
             raise InputError(f"its metadata is damaged ({error!r}).") from error
 
 

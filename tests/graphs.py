@@ -45,3 +45,24 @@ def write_model(path, *, threshold=-100.0, metadata=None, shape=None, **sizes):
     helper.set_model_props(model, {METADATA_KEY: spec.to_json()} if metadata is None else metadata)
     onnx.save(model, path)
     return path
+
+
+def write_model_in_two_files(path):
+    """Write a model whose weights are in `weights.bin`, beside it."""
+    model = onnx.load(write_model(path))
+    onnx.save(model, path, save_as_external_data=True, location="weights.bin", size_threshold=0)
+    return path
+
+
+def write_endless_model(path):
+    """Write a model whose next state comes out of a loop with no end."""
+    model = onnx.load(write_model(path))
+    body = onnx.parser.parse_graph(
+        "body (int64 turn, bool on, float[N, 0] old) => (bool still_on, float[N, 0] new)"
+        "{ still_on = Identity(on) new = Identity(old) }"
+    )
+    loop = helper.make_node("Loop", ["", "always", "state"], ["next_state"], body=body)
+    model.graph.node[-1].CopyFrom(loop)
+    model.graph.initializer.append(numpy_helper.from_array(np.array(True), "always"))
+    onnx.save(model, path)
+    return path

@@ -22,7 +22,6 @@ from voxsieve.streaming.errors import InputError
 LEVEL_FRAMES = 200  # Long enough to span the pauses between sentences.
 PEAK_FRAMES, PEAK_HEADROOM = 80, 1.5  # The level is never far above all of the latest frames.
 _LEVEL_SIZE = 2 + PEAK_FRAMES
-_WRONG_FILTERBANK = "the model's auditory features need the gammatone filterbank."
 
 
 def pitch(frame: Frame) -> Floats:
@@ -92,8 +91,7 @@ class AuditoryFeatures:
     """Works a frame of a stream at a time: 64 lanes fill the vectors and the cache already."""
 
     def __init__(self, channels: int, names: str) -> None:
-        if channels != CHANNELS:
-            raise InputError(_WRONG_FILTERBANK)
+        assert channels == CHANNELS
         self.sets = parse_features(names)
         self.count = sum(own.size for own in self.sets)
         self.state_size = _LEVEL_SIZE
@@ -106,8 +104,6 @@ class AuditoryFeatures:
 
     def extract(self, units: Units, state: Floats, true_periods: Floats | None = None) -> Floats:
         """Describe units. `true_periods`, one for each frame, stand in for the pitch tracker's."""
-        if units.dtype != np.float32:
-            raise InputError(_WRONG_FILTERBANK)
         responses, samples = unpack(units)
         features = np.empty((*units.shape[:2], self.count, CHANNELS), np.float32)
         for stream, own in enumerate(state):

@@ -3,9 +3,10 @@ import json
 import numpy as np
 import pytest
 import signals
-from graphs import write_model
+from graphs import write_endless_model, write_model, write_model_in_two_files
 
 import voxsieve
+from voxsieve.streaming import classifier
 from voxsieve.streaming.spec import Spec
 
 BAD_CHUNKS = [
@@ -90,6 +91,11 @@ def described(**changes):
         (described(window_samples=10**9), "window_samples is 1000000000"),
         (described(window_samples=640), "graph does not run"),
         (described(max_reduction_db=-3), "max_reduction_db"),
+        (described(max_reduction_db=10**400), "damaged"),
+        (described(format=0.5), "damaged"),
+        (described(features="auditory:mfcc", window_samples=126, hop_samples=21), "gammatone"),
+        ({"voxsieve": "9" * 5000}, "damaged"),
+        ({"voxsieve": "[" * 100_000}, "damaged"),
         ({"voxsieve": "{"}, "damaged"),
         ({"voxsieve": "[]"}, "damaged"),
         ({"voxsieve": '{"format": 1}'}, "damaged"),
@@ -98,6 +104,25 @@ def described(**changes):
 def test_a_model_that_does_not_fit_is_named(tmp_path, metadata, cause):
     with pytest.raises(ValueError, match=f"odd.onnx.*{cause}"):
         voxsieve.load(write_model(tmp_path / "odd.onnx", metadata=metadata))
+
+
+def test_a_model_may_read_no_other_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match="weights in another file"):
+        voxsieve.load(write_model_in_two_files(tmp_path / "odd.onnx"))
+
+
+def test_a_graph_that_never_ends_is_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr(classifier, "TRIAL_SECONDS", 0.05)
+    with pytest.raises(ValueError, match=r"takes over 0\.05 s"):
+        voxsieve.load(write_endless_model(tmp_path / "odd.onnx"))
+
+
+def test_a_stream_of_hundreds_of_megabytes_is_refused(tmp_path):
+    sizes = {"hop_samples": 4096, "window_samples": 16_384, "look_ahead_frames": 256}
+    model = voxsieve.load(write_model(tmp_path / "odd.onnx", **sizes))
+    with pytest.raises(ValueError, match=r"would hold 25\d MB"):
+        model.stream(192_000)
 
 
 def test_a_file_that_is_no_model_is_named(tmp_path):
