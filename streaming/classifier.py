@@ -2,12 +2,14 @@
 
 import os
 import threading
+from contextlib import suppress
 
 import numpy as np
 import onnxruntime
 
 from voxsieve.streaming.arrays import Floats
 from voxsieve.streaming.errors import InputError
+from voxsieve.streaming.one_frame import for_one_frame
 
 INPUTS = ["features", "state"]
 OUTPUTS = ["mask", "speech_probability", "next_state"]
@@ -40,6 +42,7 @@ class Classifier:
             if os.devnull in str(error):
                 raise InputError("it keeps weights in another file. Save it whole.") from error
             raise InputError(f"ONNX Runtime cannot load it ({_cause(error)}).") from error
+        self._graph, self._one_frame = graph, self._session
 
     @property
     def state_size(self) -> int:
@@ -51,9 +54,8 @@ class Classifier:
 
     def predict(self, features: Floats, state: Floats) -> tuple[Floats, Floats]:
         """Return a `(frames, streams, size)` mask and `(frames, streams)` probabilities."""
-        mask, probability, state[...] = self._session.run(
-            OUTPUTS, {"features": features, "state": state}
-        )
+        session = self._one_frame if len(features) == 1 else self._session
+        mask, probability, state[...] = session.run(OUTPUTS, {"features": features, "state": state})
         return mask, probability
 
     def check(self, feature_count: int, channels: int, mask_size: int) -> None:
@@ -65,6 +67,7 @@ class Classifier:
         deadline.start()
         try:
             outputs = self._session.run(OUTPUTS, {"features": features, "state": state}, trial)
+            self._specialize(features[:1].shape, state.shape, trial)
         except Exception as error:
             cause = f"it takes over {TRIAL_SECONDS:g} s" if trial.terminate else _cause(error)
             raise InputError(f"its graph does not run ({cause}).") from error
@@ -76,6 +79,17 @@ class Classifier:
             raise InputError("its graph does not return one mask and probability per frame.")
         if not all(np.isfinite(output).all() for output in outputs[:2]):
             raise InputError("its graph returns NaN or infinity.")
+
+    def _specialize(self, features: tuple[int, ...], state: tuple[int, ...], trial: object) -> None:
+        """Take a cheaper graph for steps of one frame, if there is one that gives the same bits."""
+        noise = np.random.default_rng(0).random
+        inputs = {"features": noise(features, np.float32), "state": noise(state, np.float32)}
+        with suppress(Exception):  # The graph as it was written serves just as well.
+            if graph := for_one_frame(self._graph):
+                session = Classifier(graph)._session
+                results = [own.run(OUTPUTS, inputs, trial) for own in (session, self._session)]
+                if all(map(np.array_equal, *results)):
+                    self._one_frame = session
 
 
 def _cause(error: Exception) -> str:

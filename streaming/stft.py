@@ -1,9 +1,9 @@
 """A short-time Fourier filterbank that keeps its state, at any sample rate."""
 
 import numpy as np
-import scipy.fft
 
 from voxsieve.streaming.arrays import Floats, Units, compiled, copy, row
+from voxsieve.streaming.fourier import irfft, rfft
 from voxsieve.streaming.highband import HighBand
 from voxsieve.streaming.offset import OFFSET_STATE_SIZE, remove_offset
 from voxsieve.streaming.spec import Spec
@@ -38,15 +38,14 @@ class Stft:
         """Turn `(frames, streams, hop)` samples into `(frames, streams, bins)` spectra."""
         windows = np.empty((*frames.shape[:2], len(self.analysis_window)), np.float32)
         _window(frames, self.analysis_window, state, windows)
-        spectra: Units = scipy.fft.rfft(windows)
-        return spectra
+        return rfft(windows)
 
     def synthesize(self, units: Units, mask: Floats, state: Floats) -> Floats:
         """Apply a `(frames, streams, channels)` mask to `units`, in place, and return samples."""
         _apply_mask(units, mask)
         if self._high_band:
             self._high_band.apply(units, mask, state[:, self.delay_samples :])
-        windows = scipy.fft.irfft(units)
+        windows = irfft(units)
         frames = np.empty((*units.shape[:2], self.hop_samples), np.float32)
         _overlap_add(windows, self.synthesis_window, state, frames)
         return frames
