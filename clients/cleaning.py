@@ -1,6 +1,6 @@
 """Pass one recording through a separator and write what comes out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Protocol
@@ -14,24 +14,29 @@ from voxsieve.streaming.media.atomic import replacing
 from voxsieve.streaming.media.reader import STANDARD_STREAM, Block, open_recording, to_float
 from voxsieve.streaming.media.writer import write_file, write_standard_output
 
+Separated = tuple[Block, Block]
+
 
 class Separator(Protocol):
     """Splits audio into speech and rest, aligned with it. `flush` gives what it held back."""
 
-    def process(self, chunk: Block, /) -> tuple[Block, Block]: ...
+    def process(self, chunk: Block, /) -> Separated: ...
 
-    def flush(self) -> tuple[Block, Block]: ...
+    def flush(self) -> Separated: ...
 
 
 OpenSeparator = Callable[[int], AbstractContextManager[Separator]]
 """Gives a fresh separator for a sample rate, and closes it however the file ends."""
+
+Cleaning = Generator[tuple[Separator, Block], Separated, list[str]]
+"""Yields each block for a schedule to separate, which lets many files share a step."""
 
 
 def clean(
     job: Job,
     open_separator: OpenSeparator,
     on_progress: Callable[[float | None], None] = lambda share: None,
-) -> list[str]:
+) -> Cleaning:
     """Write a job's outputs, and return notes on what they could not keep.
 
     No output appears before all are complete. Files that exist are replaced: the rules on that
@@ -66,7 +71,7 @@ def clean(
 
         for block in recording.blocks(copy):
             with _blaming(recording.name):
-                separated = separator.process(block)
+                separated = yield separator, block
             write(*separated)
             on_progress(recording.progress)
         write(*separator.flush())

@@ -1,9 +1,12 @@
 """Takes the delay out of a stream, and pairs its speech with the rest."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 
 from voxsieve.streaming.samples import Audio, count_channels
-from voxsieve.streaming.stream import Stream
+from voxsieve.streaming.stream import Stream, process_many
 
 BLOCK_SAMPLES = 1 << 16  # The engine's copies of a block stay in the cache.
 
@@ -38,6 +41,26 @@ class AlignedStream:
         if self._bypassed:  # Exact even for float64, whose last bits the engine does not carry.
             speech = audio.copy()
         return speech, audio - speech
+
+
+def separate_many(
+    streams: Sequence[AlignedStream], chunks: Sequence[Audio]
+) -> list[tuple[Audio, Audio]]:
+    """Do as `process` does for each. Chunks of unequal lengths share steps while they last."""
+    hops = [aligned.stream.hop_samples for aligned in streams]
+    counts = [len(chunk) // hop for chunk, hop in zip(chunks, hops, strict=True)]
+    lates = [np.empty_like(chunk) for chunk in chunks]
+    for start, end in pairwise([0, *sorted(set(counts))]):
+        parts = {
+            index: slice(start * hop, end * hop if count > end else None)
+            for index, (hop, count) in enumerate(zip(hops, counts, strict=True))
+            if count >= end
+        }
+        pieces = [chunks[index][part] for index, part in parts.items()]
+        outputs = process_many([streams[index].stream for index in parts], pieces)
+        for (index, part), output in zip(parts.items(), outputs, strict=True):
+            lates[index][part] = output
+    return list(map(AlignedStream.align, streams, chunks, lates))
 
 
 def separate_whole(stream: Stream, audio: Audio) -> tuple[Audio, Audio]:

@@ -33,6 +33,13 @@ def count_channels(audio: Audio) -> int:
     )
 
 
+def check_audio(audio: Audio) -> None:
+    """Raise InputError unless a stream would take this array."""
+    channels = count_channels(audio)
+    if audio.dtype != INT16:
+        to_floats(audio.reshape(-1, channels))
+
+
 def to_floats(audio: Audio) -> Floats:
     """Check the values of `(samples, channels)` audio, and return `(channels, samples)`."""
     if audio.dtype == INT16:

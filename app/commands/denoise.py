@@ -56,6 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
     from contextlib import nullcontext
 
     from voxsieve.clients.batch import run_plan
+    from voxsieve.clients.schedules import in_batches
     from voxsieve.models.bundled import load
     from voxsieve.streaming.aligned import AlignedStream
 
@@ -67,4 +68,4 @@ def run(arguments: argparse.Namespace) -> int:
         return nullcontext(AlignedStream(stream))
 
     open_separator(16_000)  # A bad setting is then reported once, and not against every file.
-    return run_plan(plan, open_separator)
+    return run_plan(plan, open_separator, in_batches)

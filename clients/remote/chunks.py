@@ -6,7 +6,7 @@ import numpy as np
 
 from voxsieve.streaming.encodings import ENCODINGS
 from voxsieve.streaming.errors import InputError
-from voxsieve.streaming.samples import Audio, count_channels, from_floats, to_floats
+from voxsieve.streaming.samples import Audio, check_audio, from_floats, to_floats
 from voxsieve.streaming.shaping import floor_for
 
 Raw = bytes | bytearray | memoryview
@@ -30,9 +30,7 @@ class ChunkReader:
             chunk, left_over = self.encoding.decode(data[:size]), data[size:]
         else:
             self.check_whole()
-        channels = count_channels(chunk)
-        if chunk.dtype.kind == "f":
-            to_floats(chunk.reshape(-1, channels))
+        check_audio(chunk)
         self._left_over = left_over
         return chunk
 

@@ -146,3 +146,44 @@ def test_every_everyday_file_keeps_its_shape_and_is_cleaned_in_place(shared, mod
         if source.parent.name == "saved":
             expected = voxsieve.denoise(audio, sample_rate, model=model)
             assert np.sum((output - expected) ** 2) < 0.1 * np.sum(expected**2), source.name
+
+
+def write_clips(noisy):
+    """Unequal lengths, one under a frame and one of several blocks, in mixed rates and forms."""
+    Path("clips").mkdir()
+    forms = [(RATE, "PCM_16", 0)] * 4 + [(22_050, "PCM_16", slice(None)), (RATE, "FLOAT", 1)]
+    lengths = [1, 160, 5 * RATE, *np.random.default_rng(0).integers(100, RATE, 33)]
+    for index, length in enumerate(lengths):
+        rate, subtype, channels = forms[index % len(forms)]
+        soundfile.write(f"clips/{index}.wav", noisy[-length:, channels] / 32768, rate, subtype)
+    return sorted(Path("clips").iterdir())
+
+
+def test_clips_that_share_steps_come_out_as_each_does_alone(noisy, capsys):
+    clips = write_clips(noisy)
+    soundfile.write("clips/11-bad.wav", np.append(noisy[:, 0] / 32768, np.nan), RATE, "FLOAT")
+    Path("clips/2-bad.wav").write_text("not audio")
+    assert main(["denoise", "clips", "-o", "out"]) == 1
+    assert capsys.readouterr().err.endswith(f"{len(clips)} cleaned, 2 failed.\n")
+    assert sorted(Path("out").iterdir()) == [Path("out", clip.name) for clip in clips]
+    for clip in clips:
+        audio, rate = soundfile.read(clip)
+        cleaned = soundfile.read(Path("out", clip.name))[0]
+        np.testing.assert_allclose(cleaned, voxsieve.denoise(audio, rate), atol=2**-15)
+
+
+def test_stopped_folder_run_leaves_only_whole_files_and_resumes(noisy, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    clips = write_clips(noisy)
+    with monkeypatch.context() as patch:
+        patch.setattr("voxsieve.clients.batch.printable", interrupt)
+        Path("clips/15-bad.wav").touch()
+        assert main(["denoise", "clips", "-o", "out"]) == 130
+    assert not list(Path("out").glob(".*"))
+    assert len(list(Path("out").iterdir())) < len(clips)
+    Path("clips/15-bad.wav").unlink()
+    assert main(["denoise", "clips", "-o", "out"]) == 0
+    for clip in clips:
+        assert soundfile.info(Path("out", clip.name)).frames == soundfile.info(clip).frames
