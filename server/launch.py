@@ -10,6 +10,7 @@ from voxsieve.server.access import is_loopback
 from voxsieve.server.catalog import name_models
 from voxsieve.server.listener import bind
 from voxsieve.server.settings import Settings
+from voxsieve.server.spool import remove_abandoned
 from voxsieve.server.supervisor import supervise
 from voxsieve.server.worker import run_worker, start_logging
 from voxsieve.streaming.errors import InputError
@@ -22,6 +23,7 @@ def serve(settings: Settings) -> int:
     if settings.workers > 1 and sys.platform != "linux":
         raise InputError("--workers needs Linux. Run one server a port, behind a balancer.")
     start_logging()
+    remove_abandoned()
     # Not shared, so that it fails on a port where another server's workers listen.
     with bind(settings.host, settings.port) as listener:
         host, port = listener.getsockname()[:2]

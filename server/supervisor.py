@@ -3,7 +3,6 @@
 import logging
 import multiprocessing
 import os
-import secrets
 import signal
 import tempfile
 from collections.abc import MutableSequence
@@ -17,7 +16,7 @@ from voxsieve.server.listener import bind
 from voxsieve.server.metrics import SHARED_FOLDER_VARIABLE
 from voxsieve.server.process import stop_signals
 from voxsieve.server.settings import Settings
-from voxsieve.server.uploads import remove_leftovers
+from voxsieve.server.spool import remove_abandoned
 from voxsieve.server.worker import run_worker, start_logging
 from voxsieve.streaming.errors import InputError
 
@@ -32,8 +31,7 @@ def supervise(settings: Settings) -> int:
     is_stopping = has_failed = False
 
     def start(index: int) -> None:
-        name = secrets.token_hex(8)  # It marks the worker's uploads.
-        worker = context.Process(target=_work, name=name, args=(settings, loads, index))
+        worker = context.Process(target=_work, args=(settings, loads, index))
         worker.start()
         workers[index] = worker
 
@@ -54,7 +52,7 @@ def supervise(settings: Settings) -> int:
                     continue
                 log.error("worker %d ended with status %d", worker.pid, worker.exitcode)
                 mark_process_dead(worker.pid)  # type: ignore[no-untyped-call]
-                remove_leftovers(worker)
+                remove_abandoned()
                 loads[index] = 0
                 if worker.exitcode > 0:  # Its own error, which a new one would meet again.
                     has_failed = True
@@ -64,7 +62,7 @@ def supervise(settings: Settings) -> int:
             worker.terminate()
         for worker in workers.values():
             worker.join()
-            remove_leftovers(worker)
+        remove_abandoned()
     return int(has_failed)
 
 

@@ -2,13 +2,11 @@
 
 import asyncio
 import multiprocessing
-import shutil
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from multiprocessing.process import BaseProcess
 from pathlib import Path
 
+from voxsieve.server import spool
 from voxsieve.server.process import lower_priority
 from voxsieve.server.refusals import Cause, Refusal
 from voxsieve.server.settings import MIB, Settings
@@ -30,17 +28,20 @@ class Uploads:
         """A private place for one upload and its result, for the length of the request."""
         if self.held >= self._settings.max_uploads:
             raise Refusal(Cause.FULL, "the server has too many uploads. Try again shortly.")
-        folder = tempfile.mkdtemp(prefix=_prefix(multiprocessing.current_process()))
+        try:
+            folder, holding = spool.make_folder()
+        except OSError as error:
+            raise _no_room(error) from error
         self.held += 1
         try:
             async with asyncio.timeout(None) as deadline:
                 self._deadlines.add(deadline)
-                yield Path(folder)
+                yield folder
         except TimeoutError:
             raise Refusal(Cause.RESTARTING, "the server is restarting. Try again.") from None
         finally:
             self._deadlines.discard(deadline)
-            await asyncio.to_thread(shutil.rmtree, folder)
+            await asyncio.to_thread(holding.close)
             self.held -= 1
 
     def check_size(self, size: int) -> None:
@@ -61,7 +62,7 @@ class Uploads:
         except TimeoutError:
             raise Refusal(Cause.IDLE, f"the upload stalled for {patience:g} s.") from None
         except OSError as error:
-            raise Refusal(Cause.FULL, f"cannot store the upload: {error.strerror}.") from error
+            raise _no_room(error) from error
 
     async def clean(self, job: Job) -> Report:
         """Run a job when its turn comes. Cancelling this stops the work."""
@@ -89,14 +90,8 @@ class Uploads:
             self._idle.pop().kill()
 
 
-def remove_leftovers(worker: BaseProcess) -> None:
-    """Delete the audio that a killed worker held."""
-    for folder in Path(tempfile.gettempdir()).glob(f"{_prefix(worker)}*"):
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def _prefix(worker: BaseProcess) -> str:
-    return f"voxsieve-upload-{worker.name}-"
+def _no_room(error: OSError) -> Refusal:
+    return Refusal(Cause.FULL, f"cannot store the upload: {error.strerror}.")
 
 
 class _Cleaner:

@@ -1,0 +1,47 @@
+"""The private folders that hold uploads, and the removal of those that a killed server left.
+
+A folder is locked while it is in use. The system lifts a lock however its holder ends, so unlike a
+process id it tells a live folder from a dead one even between containers.
+"""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+PREFIX = "voxsieve-upload-"
+
+
+def make_folder() -> tuple[Path, ExitStack]:
+    """Return a new folder, and what to close to delete it."""
+    with ExitStack() as holding:
+        folder = Path(tempfile.mkdtemp(prefix=PREFIX))
+        holding.callback(shutil.rmtree, folder, ignore_errors=True)
+        with suppress(OSError):  # Where there are no locks, nobody can take the folder either.
+            holding.enter_context(_locked(folder))
+        return folder, holding.pop_all()
+
+
+def remove_abandoned() -> None:
+    for folder in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
+        with suppress(OSError):  # It is in use, gone, or another user's.
+            if any(folder.iterdir()):  # An empty one may be about to be locked, and holds no audio.
+                with _locked(folder):
+                    shutil.rmtree(folder)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    if sys.platform == "win32":
+        raise OSError("Windows cannot lock a folder.")
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
