@@ -10,11 +10,12 @@ from voxsieve.server.refusals import Cause
 
 _ERROR = {
     "type": "object",
-    "required": ["type", "code", "cause", "message"],
+    "required": ["type", "code", "cause", "retry", "message"],
     "properties": {
         "type": {"const": "error"},
         "code": {"type": "integer", "description": "The HTTP status."},
         "cause": {"enum": [cause.label for cause in Cause]},
+        "retry": {"type": "boolean", "description": "Whether another attempt may succeed."},
         "message": {"type": "string"},
     },
 }

@@ -26,6 +26,11 @@ class Cause(Enum):
         self.close_code = close_code
         self.status = status
 
+    @property
+    def may_pass(self) -> bool:
+        """Whether another attempt may succeed: the server was away, or the client too slow."""
+        return self.status in (408, 503)
+
 
 class Refusal(Exception):
     """The end of a stream or a request. The message is for the client, and never for the log."""
@@ -36,4 +41,5 @@ class Refusal(Exception):
         self.message = message
 
     def body(self, code: int) -> dict[str, Any]:
-        return {"type": "error", "code": code, "cause": self.cause.label, "message": self.message}
+        reason = {"cause": self.cause.label, "retry": self.cause.may_pass, "message": self.message}
+        return {"type": "error", "code": code, **reason}

@@ -15,7 +15,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from voxsieve.server import denoise_route, openapi, page
+from voxsieve.server import denoise_route, openapi, page, reference
 from voxsieve.server.catalog import NARROW_RATE
 from voxsieve.server.refusals import Cause, Refusal
 from voxsieve.server.service import Service
@@ -31,6 +31,7 @@ def create_app(service: Service) -> FastAPI:
         title="voxsieve",
         version=version("voxsieve"),
         description="Speech separation. Live audio goes over a WebSocket, at `/v1/stream`.",
+        docs_url=None,
         redoc_url=None,
         exception_handlers=dict.fromkeys(
             [Refusal, RequestValidationError, HTTPException, ClientDisconnect, Exception], _explain
@@ -40,6 +41,7 @@ def create_app(service: Service) -> FastAPI:
     app.include_router(router)
     app.include_router(denoise_route.router)
     app.include_router(page.router)
+    app.include_router(reference.router)
     app.openapi = partial(openapi.describe, app, OPEN_PATHS)  # type: ignore[method-assign]
     app.add_middleware(_Guard)
     app.add_middleware(

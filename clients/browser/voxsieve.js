@@ -30,10 +30,7 @@ const BACKLOG_SECONDS = 1; // Sending more audio that is already late only delay
 const FIRST_RETRY_MS = 200;
 const LONGEST_RETRY_MS = 2000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1; // A longer timer, or an endless one, fires at once.
-const PASSING_CAUSES = [
-  ...["unreachable", "silent", "dropped"],
-  ...["restarting", "draining", "full", "idle", "not_reading"], // The server's.
-];
+const PASSING_CAUSES = ["unreachable", "silent", "dropped"]; // The server marks its own.
 const UNLIMITED_DB = 1000; // JSON has no infinity.
 const PROCESSOR_NAME = "voxsieve";
 
@@ -41,10 +38,11 @@ const PROCESSOR_NAME = "voxsieve";
 export class VoxsieveError extends Error {
   name = "VoxsieveError";
 
-  /** @param {string} code @param {string} message */
-  constructor(code, message) {
+  /** @param {string} code @param {string} message @param {boolean} mayPass */
+  constructor(code, message, mayPass = PASSING_CAUSES.includes(code)) {
     super(message.charAt(0).toUpperCase() + message.slice(1));
     this.code = code;
+    this.mayPass = mayPass;
   }
 }
 
@@ -270,7 +268,7 @@ export class CleanStream extends BaseStream {
 
   /** @param {VoxsieveError} error */
   #onFailure(error) {
-    if (!PASSING_CAUSES.includes(error.code)) return this.#shutDown(error);
+    if (!error.mayPass) return this.#shutDown(error);
     this.speechProbability = 0;
     this.#reconnect(); // First, since a listener may close the stream, which must stop this.
     this.#setState("reconnecting", error);
@@ -287,7 +285,7 @@ export class CleanStream extends BaseStream {
       } catch (error) {
         if (signal.aborted) return;
         this.error = /** @type {VoxsieveError} */ (error);
-        if (!PASSING_CAUSES.includes(this.error.code)) return this.#shutDown(this.error);
+        if (!this.error.mayPass) return this.#shutDown(this.error);
       }
     }
   }
@@ -419,7 +417,8 @@ export class Connection {
     if (typeof data !== "string" && this.#state !== "opening") return this.#pair(data);
     const message = parseJson(data);
     if (message?.type === "error" && typeof message.message === "string") {
-      this.#finish(new VoxsieveError(message.cause, message.message));
+      const mayPass = message.retry ?? message.code >= 1012; // Version 0.1.0 sends no `retry`.
+      this.#finish(new VoxsieveError(message.cause, message.message, mayPass));
     } else if (message?.type === "ready" && Number.isInteger(message.delay_samples)) {
       this.ready = message;
       this.#state = "open";

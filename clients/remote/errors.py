@@ -1,10 +1,11 @@
 """What goes wrong between a client and a server."""
 
 from voxsieve.clients.terminal import printable
+from voxsieve.server.refusals import Cause
 
 LONGEST_QUOTE = 300
 # Another attempt may succeed after these.
-_PASSING = {"restarting", "full", "draining", "idle", "not_reading", "dropped", "unreachable"}
+_PASSING = {"dropped", "unreachable", *(cause.label for cause in Cause if cause.may_pass)}
 
 
 class ServerError(ConnectionError):
