@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rich.progress import Progress
 
 from voxsieve.models.corpus import SAMPLE_RATE, Clip, Corpus, list_recordings, read_clips
-from voxsieve.models.mixing import BLOCK_SAMPLES, active_power
+from voxsieve.models.mixing import BLOCK_SAMPLES, active_power, block_powers
 from voxsieve.streaming.errors import InputError
 
 HELD_OUT_SHARE = 0.04
@@ -115,8 +115,7 @@ def _shorten_pauses(clip: Clip) -> Clip:
 def _near_sound(clip: Clip, range_db: float) -> NDArray[np.bool_]:
     """For each sample, whether it is within half the longest pause of a loud enough block."""
     samples = np.pad(clip.astype(np.float32), (0, -len(clip) % BLOCK_SAMPLES))
-    powers = np.square(samples).reshape(-1, BLOCK_SAMPLES).mean(axis=1)
-    loud = powers >= active_power(samples) * 10 ** (-range_db / 10)
+    loud = block_powers(samples) >= active_power(samples) * 10 ** (-range_db / 10)
     near = scipy.ndimage.maximum_filter1d(loud, LONGEST_PAUSE_BLOCKS)
     return np.repeat(near, BLOCK_SAMPLES)[: len(clip)]
 

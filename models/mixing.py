@@ -239,7 +239,7 @@ class Mixer:
             return np.zeros_like(voice)
         if self._chance(0.4):
             return voice
-        level = _block_powers(voice)
+        level = block_powers(voice)
         wanted = 0 if self._chance(0.4) else self.random.integers(blocks)
         length = int(self.random.triangular(0.03, 0.1, 0.6) * blocks)
         # The pause begins and ends at dips in the level, so no word is cut in half.
@@ -276,11 +276,11 @@ class Mixer:
 
 def active_power(samples: Floats) -> float:
     """Mean power of the 10 ms blocks that are within 20 dB of the mean, so pauses do not count."""
-    powers = _block_powers(samples)
+    powers = block_powers(samples)
     return float(powers[powers >= powers.mean() / 100].mean())
 
 
-def _block_powers(samples: Floats) -> Floats:
+def block_powers(samples: Floats) -> Floats:
     blocks = samples[: len(samples) - len(samples) % BLOCK_SAMPLES].reshape(-1, BLOCK_SAMPLES)
     return np.asarray(np.einsum("bi,bi->b", blocks, blocks) / BLOCK_SAMPLES)
 

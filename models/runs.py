@@ -1,4 +1,4 @@
-"""What the training runs of all families share: their output file and their progress bars."""
+"""What training and scoring runs share: their output file and their progress bars."""
 
 import tempfile
 from pathlib import Path
@@ -10,12 +10,12 @@ from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.media.atomic import replacing
 
 
-def check_output(output: Path, overwrite: bool) -> None:
+def check_output(output: Path, overwrite: bool, suffix: str = ".onnx") -> None:
     """Refuse, before any work, an output that could not be saved."""
     if output.is_dir() or not output.parent.is_dir():
         raise InputError(f"cannot write {output}: give a file name in an existing folder.")
-    if output.suffix != ".onnx":
-        raise InputError(f"the output's name must end in .onnx, unlike {output}.")
+    if output.suffix != suffix:
+        raise InputError(f"cannot write {output}: its name must end in {suffix}.")
     if output.exists() and not overwrite:
         raise InputError(f"{output} exists. Add --overwrite to replace it.")
     try:

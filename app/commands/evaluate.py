@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -91,12 +90,11 @@ def _check(arguments: argparse.Namespace) -> None:
             f"--snr-db and --criterion-db must be within ±{SNR_RANGE_DB}, and --seed 0 or more."
         )
     require("evaluate", "pesq", "pystoi", "soxr", *(["speechmos"] if given == {"noisy"} else []))
-    if page := arguments.report:
+    if arguments.report:
+        from voxsieve.models.runs import check_output
+
         require("evaluate", "jinja2", "matplotlib")
-        if page.is_dir() or not os.access(page.parent, os.W_OK) or page.suffix != ".html":
-            raise InputError(f"cannot write {page}: name an .html file in a writable folder.")
-        if page.exists() and not arguments.overwrite:
-            raise InputError(f"{page} exists. Add --overwrite to replace it.")
+        check_output(arguments.report, arguments.overwrite, ".html")
 
 
 def _cases(arguments: argparse.Namespace) -> Sequence[Case]:
