@@ -26,15 +26,29 @@ def load_sounddevice() -> Any:
             "PortAudio is not installed. Install libportaudio2 (Debian, Ubuntu) or portaudio "
             "(Fedora, Arch)."
         ) from error
+    except Exception as error:  # The import starts PortAudio, and defines the class of its errors.
+        if type(error).__name__ != "PortAudioError":
+            raise
+        raise _cannot_start(error) from error
     return sounddevice
 
 
 def list_afresh() -> list[dict[str, Any]]:
     """PortAudio lists devices only as it starts, and starting it again closes every stream."""
     sounddevice = load_sounddevice()
-    sounddevice._terminate()
-    sounddevice._initialize()
-    return list(sounddevice.query_devices())
+    try:
+        if sounddevice._initialized:  # Not after a start that failed.
+            sounddevice._terminate()
+        sounddevice._initialize()
+        return list(sounddevice.query_devices())
+    except sounddevice.PortAudioError as error:
+        raise _cannot_start(error) from error
+
+
+def _cannot_start(error: Exception) -> InputError:
+    return InputError(
+        f"PortAudio does not start ({printable(str(error))}). Check that the sound system runs."
+    )
 
 
 def abandon_streams() -> None:

@@ -139,6 +139,7 @@ class SoundServer:
 
     def _find_pulse(self) -> int:
         if self._pulse_index is None:
+            self._check_variables()
             names = [device["name"] for device in list_afresh()]
             if "pulse" not in names:
                 raise InputError(
@@ -147,6 +148,17 @@ class SoundServer:
                 )
             self._pulse_index = names.index("pulse")
         return self._pulse_index
+
+    def _check_variables(self) -> None:
+        """PortAudio tries the devices that they name, and hides `pulse` if one is missing."""
+        for variable in VARIABLES.values():
+            name = os.environ.get(variable, "")
+            is_plain_name = name and not (name.isdecimal() or name.startswith("@"))
+            if is_plain_name and not self._link.listing().find(name):
+                raise InputError(
+                    f'{variable} is "{printable(name)}", and the sound server has no such device. '
+                    "Correct or unset it, and choose devices with --input and --output."
+                )
 
     def _tag(self, port: Port) -> str:
         return f"{self._link.name}_{id(port)}"

@@ -177,6 +177,12 @@ def refusal(environment, *command):
     return done.stderr
 
 
+@on_one_server
+def test_a_mistyped_pulse_variable_is_named(desktop):
+    environment = desktop.environment | {"PULSE_SINK": "hedphones"}
+    assert 'PULSE_SINK is "hedphones"' in refusal(environment, *VOXSIEVE, "mic")
+
+
 def test_without_portaudio_it_says_what_to_install():
     hide = "import ctypes.util as u, sys; u.find_library = lambda name: None"
     script = f"{hide}; from voxsieve.cli import main; sys.exit(main(['devices']))"
