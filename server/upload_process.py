@@ -59,7 +59,7 @@ def clean(job: Job, model: Model) -> Report:
         with write_file(job.result, recording, name="the result") as writer:
             for block in recording.blocks(writer.copy):
                 samples += len(block)
-                _check_limits(job, samples / rate)
+                _check_limits(job, recording.known_seconds)
                 writer.write(aligned.process(block)[side])
             writer.write(aligned.flush()[side])
     _check_limits(job, samples / rate)
@@ -74,7 +74,7 @@ def _as_refusal(error: InputError, job: Job) -> Refusal:
 
 
 def _check_limits(job: Job, seconds: float) -> None:
-    """A small file can hold days of silence, so it is measured as it is decoded."""
+    """A small file can hold days of silence, so it is measured before and as it is decoded."""
     if seconds > job.max_seconds:
         raise Refusal(
             Cause.TOO_BIG,

@@ -29,7 +29,9 @@ STANDARD_STREAM = Path("-")
 _FILE_BLOCK_SECONDS = 2.0  # Long enough to hide the cost of each call.
 _PIPE_BLOCK_SECONDS = 0.1  # Short, since someone may be listening at the other end.
 _BLOCK_VALUES = 100_000  # Bounds memory at high rates and with many channels.
+_MOST_WHOLE_VALUES = 1 << 30  # 4 GB as float32.
 _SURVEY_BYTES = 8_000_000
+_ZERO = np.float32(0)
 _SURVEY_PACKETS = 5_000
 # These state their length in samples, and have no size in bytes to check.
 _COUNTED_FORMATS = {"ape", "au", "flac", "mp3", "tta", "wv"}
@@ -41,7 +43,15 @@ _BROADCAST_FORMATS = {"mp3", "mpeg", "mpegts"}
 def read_audio(path: Path) -> tuple[NDArray[np.float32], int]:
     """Return a whole file's audio, shaped (samples, channels), and its sample rate."""
     with open_recording(Path(path)) as recording:
-        blocks = [to_float(block) for block in recording.blocks()]
+        blocks, rate = [], recording.sample_rate * recording.channels
+        for block in recording.blocks():
+            if recording.known_seconds * rate > _MOST_WHOLE_VALUES:
+                raise InputError(
+                    f"{path} is too long to hold in memory: at its rate and channels the limit is "
+                    f"{_MOST_WHOLE_VALUES / rate / 3600:.1f} hours. Split it."
+                )
+            # A tiny file can hold days of silence, which takes no memory this way.
+            blocks.append(to_float(block) if block.any() else np.broadcast_to(_ZERO, block.shape))
         return np.concatenate(blocks, dtype=np.float32), recording.sample_rate
 
 
@@ -118,6 +128,12 @@ class Recording:
     def progress(self) -> float | None:
         """The share of the file read so far. None for a pipe."""
         return None if self._pipe else self._file.tell() / max(self._file_bytes, 1)
+
+    @property
+    def known_seconds(self) -> float:
+        """The least that the audio lasts, by its header and by the timestamps read so far."""
+        stated = self._stated_samples() if self.container.format.name in _COUNTED_FORMATS else 0
+        return max(stated / self.sample_rate, self.timeline.seconds)
 
     def notes(self) -> list[str]:
         """What was lost in reading so far."""

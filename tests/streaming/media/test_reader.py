@@ -171,3 +171,13 @@ def test_name_that_looks_like_a_protocol_is_a_file(tmp_path, monkeypatch, name):
     soundfile.write(tmp_path / name, SOUND, RATE)
     monkeypatch.chdir(tmp_path)
     assert len(read_audio(Path(name))[0]) == len(SOUND)
+
+
+def test_header_that_claims_days_is_refused_before_they_are_read_whole(tmp_path):
+    path = tmp_path / "days.flac"
+    soundfile.write(path, np.zeros(80_000), 16_000)
+    data = bytearray(path.read_bytes())
+    data[22:26] = (48 * 3600 * 16_000).to_bytes(4)  # The count of samples in STREAMINFO.
+    path.write_bytes(data)
+    with pytest.raises(InputError, match=r"too long to hold in memory.*18\.6 hours"):
+        read_audio(path)
