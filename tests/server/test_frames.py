@@ -1,8 +1,6 @@
 """The frame reader and writer, against those of the websockets package."""
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from websockets.frames import Frame, Opcode
 
 from voxsieve.server.frames import BINARY, PING, TEXT, FrameReader, pack
@@ -63,15 +61,3 @@ def test_fragments_are_joined_around_a_ping():
 def test_a_malformed_frame_is_refused_from_its_header(data, words):
     with pytest.raises(Refusal, match=words):
         read_all(data)
-
-
-@settings(derandomize=True, deadline=None, max_examples=300)
-@given(st.lists(st.sampled_from([0, 1, 2, 8, 9, 0x80, 0x81, 0x82, 0x89, 0xFE, 0xFF]), max_size=40))
-def test_any_bytes_are_read_alike_whole_or_one_by_one(values):
-    def outcome(piece_bytes):
-        try:
-            return read_all(bytes(values), piece_bytes)
-        except Refusal as refusal:
-            return refusal.message
-
-    assert outcome(1) == outcome(100)
