@@ -4,14 +4,9 @@ import warnings
 from typing import Any
 
 import onnx
-import sklearn.linear_model
 
 from voxsieve.models.graph import OPSETS
 from voxsieve.streaming.arrays import Floats
-
-# skl2onnx 1.20 imports two estimators that scikit-learn 1.10 has dropped, only to list them.
-for _name in ("PassiveAggressiveClassifier", "PassiveAggressiveRegressor"):
-    vars(sklearn.linear_model).setdefault(_name, type(_name, (), {}))
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", ".*enable_iterative_imputer")  # Its own outdated import.
