@@ -11,11 +11,14 @@ from voxsieve.server.metrics import Metrics
 from voxsieve.server.pace import Pace
 from voxsieve.server.process import lower_priority
 from voxsieve.server.steps import Separated, Step, run_steps
+from voxsieve.streaming.engine import FRAMES_PER_STEP
 
 LIVE_STREAMS = 64  # In one turn. A larger batch is no cheaper, and its first stream waits longer.
 LIVE_FRAMES = 4  # Of one stream in one turn: twice the usual message, so a late one catches up.
 SPARE_SECONDS = 0.001  # Of each turn, for all the streams that run ahead of real time.
 LONGEST_NEGLECT_SECONDS = 0.02  # They get that this often even while live streams wait.
+# After this long with no live stream, they get several turns in one.
+QUIET_SECONDS, QUIET_TURNS = 0.25, 4
 # A step has a fixed cost, so a busy server lets streams gather. A quiet one has no need to.
 STREAMS_PER_GATHERING_MS = 25
 LONGEST_GATHERING_MS = 4
@@ -39,7 +42,7 @@ class Batcher:
         self.open_streams = 0
         self._live: dict[Caller, float] = {}  # With the time since which each has waited.
         self._ahead: dict[Caller, None] = {}
-        self._spared_at = 0.0
+        self._spared_at = self._live_at = 0.0
         self._has_work = asyncio.Event()
         self._spare_frames = max(int(SPARE_SECONDS / served.frame_cost(WIDE_RATE)), 1)
         # The engine frees the interpreter lock, so a thread lets other models' streams pass.
@@ -75,6 +78,7 @@ class Batcher:
 
     async def _turn(self, now: float) -> None:
         if live := list(islice(self._live, LIVE_STREAMS)):
+            self._live_at = now
             waiting_since = [self._live.pop(caller) for caller in live]
             taken = [(caller, step) for caller in live if (step := caller.take(LIVE_FRAMES, now))]
             await self._serve(taken)
@@ -84,11 +88,14 @@ class Batcher:
             await self._serve(self._take_ahead())
 
     def _take_ahead(self) -> list[tuple[Caller, Step]]:
-        count = min(len(self._ahead), max(self._spare_frames // LIVE_FRAMES, 1))
         now, taken = perf_counter(), []
+        frames = self._spare_frames * (QUIET_TURNS if now - self._live_at > QUIET_SECONDS else 1)
+        if frames > FRAMES_PER_STEP:  # Whole steps of the engine.
+            frames -= frames % FRAMES_PER_STEP
+        count = min(len(self._ahead), max(frames // LIVE_FRAMES, 1))
         for caller in list(islice(self._ahead, count)):
             del self._ahead[caller]
-            if step := caller.take(self._spare_frames // count, now):
+            if step := caller.take(frames // count, now):
                 taken.append((caller, step))
             if perf_counter() - now > SPARE_SECONDS:  # Tiny messages are slow to read.
                 break

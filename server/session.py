@@ -38,7 +38,7 @@ class Session:
         self.samples_in = self.samples_out = 0
         self.has_ended = self.was_cut_short = False
         self._default_reduction_db = model.spec.max_reduction_db
-        self._aligned = AlignedStream(stream)
+        self._aligned = AlignedStream(stream, with_rest=options.output != "speech")
         self._encoding = ENCODINGS[options.encoding]
         self._frame_bytes = stream.hop_samples * self._encoding.sample_bytes
         self._input = bytearray()
@@ -114,7 +114,8 @@ class Session:
         """Return the next work for the engine, of at most this many frames."""
         if self.options.events:
             frames = min(frames, FRAMES_PER_EVENT)
-        if size := min(len(self._input) // self._frame_bytes, frames) * self._frame_bytes:
+        if waiting := len(self._input) // self._frame_bytes:
+            size = (waiting if waiting < frames else frames) * self._frame_bytes
             return Step(self._aligned, self.options.sample_rate, self._cut(size))
         command, self._command = self._command, None
         if command is None and not self.was_cut_short:
@@ -135,8 +136,8 @@ class Session:
             return
         self.samples_out += len(speech)
         output = self.options.output
-        audio = speech if output == "speech" else rest
-        data = self._encoding.encode(np.stack([speech, rest], 1) if output == "both" else audio)
+        audio = speech if output == "speech" else rest if output == "rest" else _pair(speech, rest)
+        data = self._encoding.encode(audio)
         if self._echo:
             self._echo.output += data
             self.outbox += self._echo.due()
@@ -167,6 +168,10 @@ class Session:
             to_floats(self._encoding.decode(fresh)[:, None])
         except InputError as error:
             raise Refusal(Cause.BAD_DATA, str(error)) from error
+
+
+def _pair(speech: Audio, rest: Audio) -> Audio:
+    return np.array([speech, rest]).T
 
 
 class _EqualReplies:

@@ -72,7 +72,7 @@ class Wire:
             self._regulate()
 
     def send(self, messages: list[bytes | str]) -> None:
-        self.write(b"".join(map(_pack_message, messages)))
+        self.write(b"".join([_pack_message(message) for message in messages]))
 
     def ping(self) -> None:
         self.write(pack(PING, b""))

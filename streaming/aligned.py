@@ -9,13 +9,19 @@ from voxsieve.streaming.samples import Audio, count_channels
 from voxsieve.streaming.stream import Stream, process_many
 
 BLOCK_SAMPLES = 1 << 16  # The engine's copies of a block stay in the cache.
+_NOTHING = np.empty(0, np.int16)
 
 
 class AlignedStream:
-    """Output sample n is input sample n. Each call returns what is finished so far."""
+    """Output sample n is input sample n. Each call returns what is finished so far.
 
-    def __init__(self, stream: Stream) -> None:
+    Args:
+        with_rest: If not, the rest comes back empty, and no input is kept for it.
+    """
+
+    def __init__(self, stream: Stream, *, with_rest: bool = True) -> None:
         self.stream = stream
+        self._with_rest = with_rest
         self._unanswered: Audio | None = None
         self._to_drop = stream.delay_samples
         self._bypassed = True
@@ -33,9 +39,12 @@ class AlignedStream:
 
     def align(self, chunk: Audio, late: Audio) -> tuple[Audio, Audio]:
         """Do as `process` does, for a chunk that `process_many` has turned into `late`."""
+        speech = late
+        if self._to_drop:
+            speech, self._to_drop = late[self._to_drop :], max(self._to_drop - len(late), 0)
+        if not self._with_rest:
+            return speech, _NOTHING
         audio = chunk if self._unanswered is None else np.concatenate([self._unanswered, chunk])
-        speech = late[self._to_drop :]
-        self._to_drop -= len(late) - len(speech)
         audio, self._unanswered = audio[: len(speech)], audio[len(speech) :].copy()
         self._bypassed &= self.stream.max_reduction_db == 0
         if self._bypassed:  # Exact even for float64, whose last bits the engine does not carry.
@@ -60,7 +69,7 @@ def separate_many(
         outputs = process_many([streams[index].stream for index in parts], pieces)
         for (index, part), output in zip(parts.items(), outputs, strict=True):
             lates[index][part] = output
-    return list(map(AlignedStream.align, streams, chunks, lates))
+    return list(map(AlignedStream.align, streams, chunks, lates, strict=True))
 
 
 def separate_whole(stream: Stream, audio: Audio) -> tuple[Audio, Audio]:

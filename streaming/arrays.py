@@ -14,6 +14,10 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 Units = NDArray[Any]  # Whatever a filterbank needs to resynthesise, such as complex spectra.
 
+# Freeing a large block teaches glibc to keep such memory. Otherwise it hands a step's arrays back
+# to the kernel each time, and the next step pays a page fault for every 4 kB of them.
+np.empty(8 << 20, np.uint8)
+
 
 def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a loop with numba, cached on disk and free of the interpreter lock."""

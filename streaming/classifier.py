@@ -88,7 +88,7 @@ class Classifier:
             if graph := for_one_frame(self._graph):
                 session = Classifier(graph)._session
                 results = [own.run(OUTPUTS, inputs, trial) for own in (session, self._session)]
-                if all(map(np.array_equal, *results)):
+                if all(map(np.array_equal, *results, strict=True)):
                     self._one_frame = session
 
 

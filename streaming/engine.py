@@ -80,7 +80,7 @@ class Engine:
     """One model's parts at one sample rate. It is immutable, and shared by all its streams."""
 
     def __init__(self, spec: Spec, classifier: Classifier, sample_rate: int) -> None:
-        self.filterbank = _named("filterbank", spec.filterbank, FILTERBANKS)(spec, sample_rate)
+        self.filterbank = filterbank_for(spec, sample_rate)
         name, _, options = spec.features.partition(":")
         if (needed := _NEEDED_FILTERBANK.get(name, spec.filterbank)) != spec.filterbank:
             raise InputError(f"its {name} features need the {needed} filterbank.")
@@ -88,8 +88,7 @@ class Engine:
         self.classifier = classifier
         self.look_ahead_frames = spec.look_ahead_frames
         self.hop_samples = self.filterbank.hop_samples
-        look_ahead_samples = spec.look_ahead_frames * self.hop_samples
-        self.delay_samples = self.filterbank.delay_samples + look_ahead_samples
+        self.delay_samples = delay_through(spec, self.filterbank)
         sizes = [
             self.hop_samples,
             self.filterbank.analysis_state_size,
@@ -133,6 +132,15 @@ class Engine:
     def split(self, rows: Floats) -> State:
         """Name the columns of `(streams, state_size)` rows, without copying them."""
         return State(rows, *[rows[:, columns] for columns in self._columns])
+
+
+def filterbank_for(spec: Spec, sample_rate: int) -> Filterbank:
+    return _named("filterbank", spec.filterbank, FILTERBANKS)(spec, sample_rate)
+
+
+def delay_through(spec: Spec, filterbank: Filterbank) -> int:
+    """How many samples late a step's speech is."""
+    return filterbank.delay_samples + spec.look_ahead_frames * filterbank.hop_samples
 
 
 def _named[Part](kind: str, name: str, known: Mapping[str, Part]) -> Part:

@@ -14,6 +14,11 @@ from numpy.typing import NDArray
 from voxsieve.streaming.arrays import Floats, compiled, copy, row
 
 
+def slack(hop_samples: int) -> int:
+    """How much later than whole frames chunks of any length come back."""
+    return hop_samples - 1
+
+
 @compiled
 def cut(samples: Floats, plan: NDArray[np.int64], state: Floats, frames: Floats) -> None:
     """Fill `(frames, streams * channels, hop)` from the waiting samples and the chunks."""

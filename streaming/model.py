@@ -7,7 +7,7 @@ from voxsieve.streaming.engine import Engine
 from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.shaping import floor_for
 from voxsieve.streaming.spec import METADATA_KEY, Spec, checked_rate
-from voxsieve.streaming.stream import Stream
+from voxsieve.streaming.stream import Stream, delay_ms
 
 RATES_KEPT = 32  # Clients choose the rate, so the cache of engines has a bound.
 MAX_STREAM_MB = 64  # Of state, for each channel. Sizes that are each in range can multiply to 400.
@@ -31,7 +31,7 @@ class Model:
     @property
     def delay_ms(self) -> float:
         """How late a stream is at the model's own rate, for chunks of any size."""
-        return 1000 * self.stream(self.spec.sample_rate).delay_samples / self.spec.sample_rate
+        return delay_ms(self.spec)
 
     def stream(
         self, sample_rate: int, *, max_reduction_db: float | None = None, whole_frames: bool = False

@@ -1,17 +1,21 @@
 """A stream, which is only state, and the batching that steps many of them together."""
 
 from collections.abc import Iterable
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from voxsieve.streaming import framing, shaping
 from voxsieve.streaming.arrays import Floats
-from voxsieve.streaming.engine import FRAMES_PER_STEP, Engine, State
+from voxsieve.streaming.engine import FRAMES_PER_STEP, Engine, State, delay_through, filterbank_for
 from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.samples import Audio, count_channels, from_floats, to_floats
+from voxsieve.streaming.spec import Spec
 
 SMALLEST_BATCH = 16
+
+_Kind = tuple[int, int, Engine, object, int]  # Frames, channels, engine, dtype and dimensions.
 
 
 class Stream:
@@ -26,7 +30,7 @@ class Stream:
         self._engine = engine
         self._whole_frames = whole_frames
         self.hop_samples = engine.hop_samples
-        self._slack = 0 if whole_frames else engine.hop_samples - 1
+        self._slack = 0 if whole_frames else framing.slack(engine.hop_samples)
         self.delay_samples = engine.delay_samples + self._slack
         self._layout: tuple[tuple[int, ...], np.dtype[Any]] = ((), np.dtype(np.float32))
         self.reset()
@@ -96,6 +100,13 @@ class Stream:
         return self._state
 
 
+def delay_ms(spec: Spec) -> float:
+    """How late a stream is at a model's own rate. It builds no features, which may compile."""
+    filterbank = filterbank_for(spec, spec.sample_rate)
+    samples = delay_through(spec, filterbank) + framing.slack(filterbank.hop_samples)
+    return 1000 * samples / spec.sample_rate
+
+
 def process_many(streams: Iterable[Stream], chunks: Iterable[Audio]) -> list[Audio]:
     """Give each stream its chunk, as `process` does, at a fraction of the cost.
 
@@ -109,14 +120,8 @@ def process_many(streams: Iterable[Stream], chunks: Iterable[Audio]) -> list[Aud
         raise InputError("the first argument must hold streams, from model.stream().")
     if len(set(streams)) != len(streams):
         raise InputError("a stream appears twice. Join its chunks, or call again.")
-    groups: dict[tuple[int, int, object, object, int], list[int]] = {}
-    for index, (stream, chunk) in enumerate(zip(streams, chunks, strict=True)):
-        channels = stream._admit(chunk)
-        frames = (stream._waiting + len(chunk)) // stream.hop_samples if len(chunk) else -1
-        key = (frames, channels, stream._engine, chunk.dtype, chunk.ndim)
-        groups.setdefault(key, []).append(index)
     batches = []
-    for (frames, channels, *_), group in groups.items():
+    for (frames, channels, *_), group in _group(streams, chunks).items():
         # A batch that fits one step keeps its state in the cache from frame to frame.
         size = max(FRAMES_PER_STEP // max(frames * channels, 1), SMALLEST_BATCH)
         for start in range(0, len(group), size):
@@ -132,6 +137,24 @@ def process_many(streams: Iterable[Stream], chunks: Iterable[Audio]) -> list[Aud
     return results
 
 
+def _group(streams: list[Stream], chunks: list[Audio]) -> dict[_Kind, list[int]]:
+    """Check the chunks, and return the indices of those that can share a step."""
+    groups: dict[_Kind, list[int]] = {}
+    group: list[int] = []
+    checked: object = None
+    for index, (stream, chunk) in enumerate(zip(streams, chunks, strict=True)):
+        # Neighbours are mostly alike in all that is checked here, and then share the answer.
+        form = isinstance(chunk, np.ndarray) and (chunk.shape, chunk.dtype)
+        case = (form, stream._engine, stream._waiting, stream._channels, stream._slack)
+        if case != checked:
+            checked, channels = case, stream._admit(chunk)
+            frames = (stream._waiting + len(chunk)) // stream.hop_samples if len(chunk) else -1
+            kind = (frames, channels, stream._engine, chunk.dtype, chunk.ndim)
+            group = groups.setdefault(kind, [])
+        group.append(index)
+    return groups
+
+
 def _advance(streams: list[Stream], chunks: list[Audio], samples: Floats) -> list[Audio]:
     """Step streams whose `chunks`, end to end in `samples`, finish the same number of frames."""
     engine, hop = streams[0]._engine, streams[0].hop_samples
@@ -142,11 +165,13 @@ def _advance(streams: list[Stream], chunks: list[Audio], samples: Floats) -> lis
             stream._layout = stream._layout if stream._state else layout
         return [chunk.copy() for chunk in chunks]
     count = (streams[0]._waiting + len(chunks[0])) // hop
-    states, lines = [], []
+    states: list[State] = []
+    lines: list[int] = []
     for stream, chunk in zip(streams, chunks, strict=True):
         states.append(stream._state or stream._start(channels))
-        lines += [len(chunk), stream._waiting, stream._slack - stream._waiting]
-        stream._waiting = (stream._waiting + len(chunk)) % hop
+        length, waiting = len(chunk), stream._waiting
+        lines += length, waiting, stream._slack - waiting
+        stream._waiting = (waiting + length) % hop
         stream._layout = layout
     plan = np.array(lines, np.int64).reshape(-1, 3)
     alone = len(states) == 1
@@ -160,9 +185,6 @@ def _advance(streams: list[Stream], chunks: list[Audio], samples: Floats) -> lis
     audio = from_floats(out, layout[1]).reshape(total, *layout[0])
     if alone:
         return [audio]
-    outputs, start = [], 0
-    stepped = state.rows.reshape(len(states), channels, -1)
-    for own, rows, chunk in zip(states, stepped, chunks, strict=True):
+    for own, rows in zip(states, state.rows.reshape(len(states), channels, -1), strict=True):
         own.rows[...] = rows
-        outputs.append(audio[start : (start := start + len(chunk))])
-    return outputs
+    return [audio[start:end] for start, end in pairwise(accumulate(lines[::3], initial=0))]
