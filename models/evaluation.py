@@ -12,7 +12,7 @@ from voxsieve.models.dnsmos import Opinion, dnsmos
 from voxsieve.models.mixing import BLOCK_SAMPLES
 from voxsieve.models.pairs import Pair, Unpaired, match_files, mix_pairs, read_pairs, read_unpaired
 from voxsieve.models.scoring import Scores, score
-from voxsieve.models.unit_scores import Tally, Truth, own_mask
+from voxsieve.models.unit_scores import Tally, Truth, speech_and_mask
 from voxsieve.streaming.aligned import separate_whole
 from voxsieve.streaming.arrays import Floats
 from voxsieve.streaming.errors import InputError
@@ -82,18 +82,25 @@ def run_trials(
         try:
             if isinstance(recording, Pair):
                 to_floats(recording.clean[:, None])
-            streams = [
-                model.stream(recording.sample_rate, max_reduction_db=max_reduction_db)
-                for model in models
+            run = speech_and_mask if isinstance(recording, Pair) else _speech_alone
+            runs = [
+                run(m, recording.noisy, recording.sample_rate, max_reduction_db) for m in models
             ]
-            outputs = [separate_whole(stream, recording.noisy)[0] for stream in streams]
         except InputError as error:
             raise InputError(f"{recording.name}: {error}") from error
+        outputs = [output for output, _ in runs]
         before = _score(recording, recording.noisy)
         afters = [_score(recording, output) for output in outputs]
-        units = _judge_units(recording, outputs, models, criterion_db)
+        units = _judge_units(recording, runs, criterion_db)
         results = [Result(recording.name, before, *own) for own in zip(afters, units, strict=True)]
         yield Trial(recording, outputs, results)
+
+
+def _speech_alone(
+    model: Model, samples: Floats, sample_rate: int, max_reduction_db: float | None
+) -> tuple[Floats, None]:
+    stream = model.stream(sample_rate, max_reduction_db=max_reduction_db)
+    return separate_whole(stream, samples)[0], None
 
 
 def _score(recording: Pair | Unpaired, estimate: Floats) -> Scores | Opinion:
@@ -103,15 +110,15 @@ def _score(recording: Pair | Unpaired, estimate: Floats) -> Scores | Opinion:
 
 
 def _judge_units(
-    pair: Pair | Unpaired, outputs: Sequence[Floats], models: Sequence[Model], criterion_db: float
+    pair: Pair | Unpaired, runs: Sequence[tuple[Floats, Floats | None]], criterion_db: float
 ) -> list[dict[str, Tally]]:
     if isinstance(pair, Unpaired):
-        return [{} for _ in models]
+        return [{} for _ in runs]
     speech, mixture = (resample(side, pair.sample_rate) for side in (pair.clean, pair.noisy))
     truth, judged = Truth(speech, mixture, criterion_db), []
-    for model, output in zip(models, outputs, strict=True):
+    for output, mask in runs:
         tallies = {"audio": truth.judge_audio(resample(output, pair.sample_rate))}
-        if (mask := own_mask(model, mixture)) is not None:
+        if mask is not None:
             tallies["mask"] = truth.judge_mask(mask)
         judged.append(tallies)
     return judged

@@ -1,5 +1,6 @@
 """How well a model labels gammatone units, against the ideal binary mask."""
 
+import copy
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,11 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from voxsieve.models import units
+from voxsieve.models.corpus import resample
 from voxsieve.models.scoring import ratio_db
 from voxsieve.models.units import Labels
+from voxsieve.streaming.aligned import separate_whole
 from voxsieve.streaming.arrays import Floats
-from voxsieve.streaming.auditory.gammatone import SAMPLE_RATE
+from voxsieve.streaming.auditory.gammatone import HOP, SAMPLE_RATE
+from voxsieve.streaming.classifier import Classifier
 from voxsieve.streaming.model import Model
+from voxsieve.streaming.stream import Stream
 
 
 @dataclass(frozen=True)
@@ -70,13 +75,38 @@ class Truth:
         return Tally(np.bincount(cells.ravel(), minlength=8).reshape(2, 2, 2), (snr_db,))
 
 
+def speech_and_mask(
+    model: Model, samples: Floats, sample_rate: int, max_reduction_db: float | None
+) -> tuple[Floats, Floats | None]:
+    """A model's output, and its `(frames, channels)` mask at 16 kHz if that is of these units."""
+    stream = model.stream(sample_rate, max_reduction_db=max_reduction_db)
+    if model.spec.filterbank != "gammatone":
+        return separate_whole(stream, samples)[0], None
+    if sample_rate != SAMPLE_RATE:  # The engine's resampler is late, so its units are others.
+        mask = own_mask(model, resample(samples, sample_rate))
+        return separate_whole(stream, samples)[0], mask
+    engine = copy.copy(model.engine_for(SAMPLE_RATE))
+    engine.classifier = recorder = _Recorder(engine.classifier)
+    speech = separate_whole(Stream(engine, stream.max_reduction_db, False), samples)[0]
+    mask = np.concatenate(recorder.masks)[engine.look_ahead_frames :]
+    return speech, mask[: -(-len(samples) // HOP)]
+
+
 def own_mask(model: Model, samples: Floats) -> Floats | None:
-    """A model's `(frames, channels)` mask for 16 kHz audio, if it is a mask of these units."""
+    """The mask alone, for 16 kHz audio."""
     if model.spec.filterbank != "gammatone":
         return None
-    engine = model.engine_for(SAMPLE_RATE)
-    frames = units.as_frames(samples, engine.look_ahead_frames)
-    state = engine.split(np.zeros((1, engine.state_size), np.float32))
-    blocks = np.split(frames, range(units.BLOCK_FRAMES, len(frames), units.BLOCK_FRAMES))
-    mask = np.concatenate([engine.classify(block, state)[1][:, 0] for block in blocks])
-    return mask[engine.look_ahead_frames :]
+    return speech_and_mask(model, samples, SAMPLE_RATE, None)[1]
+
+
+class _Recorder(Classifier):
+    """Keeps the masks of one stream."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        self.masks: list[Floats] = []
+        self._classifier = classifier
+
+    def predict(self, features: Floats, state: Floats) -> tuple[Floats, Floats]:
+        mask, probability = self._classifier.predict(features, state)
+        self.masks.append(mask[:, 0])
+        return mask, probability

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+import voxsieve
 from voxsieve import extras
 from voxsieve.cli import main
 
@@ -32,6 +33,14 @@ def test_cleaning_needs_no_extra_and_leaves_no_telemetry_behind(tmp_path):
 def test_models_lists_the_default(capsys):
     assert main(["models"]) == 0
     assert capsys.readouterr().out.splitlines()[1].split()[:2] == ["default", "recurrent"]
+
+
+def test_models_gives_each_one_s_true_delay_and_compiles_nothing(tmp_path):
+    command = [sys.executable, "-m", "voxsieve", "models"]
+    listing = subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)})
+    assert not list(tmp_path.rglob("*.nbi"))
+    for name, *_, delay_ms, _, _, _ in map(str.split, listing.decode().splitlines()[1:]):
+        assert int(delay_ms) == round(voxsieve.load(name).stream(16_000).delay_samples / 16)
 
 
 @pytest.mark.parametrize(
