@@ -108,7 +108,7 @@ def _cases(arguments: argparse.Namespace) -> Sequence[Case]:
 
 
 def _print_json(results: dict[str, list[Result]], failures: list[str]) -> None:
-    from voxsieve.models.summaries import as_json
+    from voxsieve.summaries import as_json
 
     each = [{"model": name, **as_json(own), "failures": failures} for name, own in results.items()]
     print(json.dumps(each if len(each) > 1 else each[0], indent=2))
@@ -117,7 +117,7 @@ def _print_json(results: dict[str, list[Result]], failures: list[str]) -> None:
 def _print_tables(results: dict[str, list[Result]]) -> None:
     from rich.console import Console
 
-    from voxsieve.models.summaries import as_table, as_unit_table
+    from voxsieve.summaries import as_table, as_unit_table
 
     Console().print(as_table(results))
     if any(own[0].units for own in results.values()):
