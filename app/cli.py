@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from voxsieve.clients.terminal import printable
+from voxsieve.clients.terminal import CLOSED_PIPE_STATUS, printable
 from voxsieve.commands import denoise, devices, evaluate, mic, models, send, serve, train
 from voxsieve.streaming.errors import InputError
 
@@ -22,6 +22,10 @@ def launch() -> int:
         if stop.name in {"SIGTERM", "SIGHUP"} and signal.getsignal(stop) == signal.SIG_DFL:
             signal.signal(stop, signal.default_int_handler)
     status = main()
+    try:
+        print(end="", flush=True)
+    except OSError:  # It has been reported, and Python would report it again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     gc.freeze()  # Python's last collection would spend a quarter of a second on numba's tables.
     return status
 
@@ -36,7 +40,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         subparser.set_defaults(run=command.run)
     arguments = parser.parse_args(argv)
     try:
-        return int(arguments.run(arguments))
+        status = int(arguments.run(arguments))
+        print(end="", flush=True)  # So that a full disk or a closed pipe shows here.
+        return status
+    except BrokenPipeError:
+        return CLOSED_PIPE_STATUS
     except (InputError, OSError) as error:
         print(f"error: {printable(error)}", file=sys.stderr)
         return 1

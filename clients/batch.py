@@ -14,11 +14,9 @@ from voxsieve.clients.jobs import Job, Plan, file_identity
 from voxsieve.clients.progress import progress_bar
 from voxsieve.clients.remote.errors import ServerError
 from voxsieve.clients.schedules import Schedule, Task, one_by_one
-from voxsieve.clients.terminal import printable
+from voxsieve.clients.terminal import CLOSED_PIPE_STATUS, printable
 from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.media.reader import STANDARD_STREAM
-
-_CLOSED_PIPE_STATUS = 128 + 13  # What a shell reports for any filter that SIGPIPE ends.
 
 
 def run_plan(plan: Plan, open_separator: OpenSeparator, schedule: Schedule = one_by_one) -> int:
@@ -57,7 +55,7 @@ def run_plan(plan: Plan, open_separator: OpenSeparator, schedule: Schedule = one
                         print(f"note: {printable(note)}.", file=sys.stderr)
                     continue
                 if isinstance(outcome, BrokenPipeError):
-                    return _CLOSED_PIPE_STATUS
+                    return CLOSED_PIPE_STATUS
                 if not isinstance(outcome, InputError | OSError):
                     raise outcome
                 print(f"error: {printable(outcome)}", file=sys.stderr)
