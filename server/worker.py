@@ -59,6 +59,7 @@ class DrainingServer(uvicorn.Server):
             create_app(service),
             http="h11",  # httptools drops the body of a request that offers HTTP/2, as Java's do.
             ws=partial(Connection, service),  # type: ignore[arg-type]
+            workers=1,  # Or uvicorn would parse WEB_CONCURRENCY, which hosting platforms set.
             lifespan="off",
             log_config=None,
             access_log=False,  # It shows query strings, where a careless client puts its token.
