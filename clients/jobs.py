@@ -106,6 +106,12 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))  # Unlike `resolve`, it does not raise on a loop of links.
 
 
+def _lies_in(real: Path, folders: list[Path]) -> bool:
+    """`is_relative_to` builds every parent, which adds up over thousands of files."""
+    parts = tuple(map(os.path.normcase, real.parts))
+    return any(parts[: len(f.parts)] == tuple(map(os.path.normcase, f.parts)) for f in folders)
+
+
 def _inner_folders(folder: Path, destinations: list[Path]) -> list[Path]:
     """The output folders that lie inside an input folder."""
     return [real for real in map(_real, destinations) if _real(folder) in real.parents]
@@ -122,12 +128,12 @@ def _expand(
         own = _inner_folders(source, destinations)
         errors_before = len(errors)
         found = find_media(source, errors.append)
-        files = [file for file in found if not any(map(_real(file).is_relative_to, own))]
+        files = [file for file in found if not (own and _lies_in(_real(file), own))]
         if not files and len(errors) == errors_before:
             errors.append(InputError(f"{source} holds no audio or video files."))
         prefix = Path(_real(source).name if len(sources) > 1 else "")
         for file in files:
-            yield file, prefix / file.relative_to(source)
+            yield file, prefix.joinpath(*file.parts[len(source.parts) :])
 
 
 def _place_in_folder(destination: str, name: Path) -> Path:
@@ -189,5 +195,5 @@ def _refuse_feedback(jobs: list[Job], sources: list[Path], destinations: list[Pa
         real_folder, own = _real(folder), _inner_folders(folder, destinations)
         for output in (output for job in jobs for output in job.outputs):
             real = _real(output)
-            if real.is_relative_to(real_folder) and not any(map(real.is_relative_to, own)):
+            if _lies_in(real, [real_folder]) and not _lies_in(real, own):
                 raise InputError(f"{output} would lie among the inputs. Choose another folder.")

@@ -5,10 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from voxsieve.streaming.samples import Audio, count_channels
+from voxsieve.streaming.samples import BLOCK_SAMPLES, Audio, count_channels
 from voxsieve.streaming.stream import Stream, process_many
 
-BLOCK_SAMPLES = 1 << 16  # The engine's copies of a block stay in the cache.
 _NOTHING = np.empty(0, np.int16)
 
 

@@ -10,6 +10,7 @@ from voxsieve.streaming.errors import InputError
 
 Audio = NDArray[Any]  # Float in ±1 or int16, shaped (samples,) or (samples, channels).
 
+BLOCK_SAMPLES = 1 << 16  # Of a long recording at a time, so that its copies stay in the cache.
 MAX_CHANNELS = 32
 MAX_PEAK = 32  # Float recordings may pass full scale, but not by 30 dB.
 INT16 = np.dtype(np.int16)

@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
     from contextlib import nullcontext
 
     from voxsieve.clients.batch import run_plan
-    from voxsieve.clients.schedules import in_batches
+    from voxsieve.clients.crew import in_batches
     from voxsieve.models.bundled import load
     from voxsieve.streaming.aligned import AlignedStream
 

@@ -8,8 +8,7 @@ from voxsieve.clients.remote.chunks import Raw
 from voxsieve.clients.remote.endpoint import Endpoint
 from voxsieve.clients.remote.live import MAX_DELAY_SECONDS, AsyncLiveStream
 from voxsieve.clients.remote.recording import AsyncRecording
-from voxsieve.streaming.aligned import BLOCK_SAMPLES
-from voxsieve.streaming.samples import Audio, count_channels
+from voxsieve.streaming.samples import BLOCK_SAMPLES, Audio, count_channels
 
 Sound = TypeVar("Sound", Audio, bytes)
 

@@ -205,6 +205,9 @@ class Recording:
         if self._open_ended:
             options["ignore_length"] = "1"  # Or it would stop at the placeholder's 2 GB.
         if not self._pipe:
+            if structure.is_wav(self._file):
+                # FFmpeg would search PCM for a hidden codec longer than a clip takes to clean.
+                options["max_probe_packets"] = "4"
             self._file.seek(0)
         try:
             return av.open(self._pipe or self._file, "r", container_options=options)

@@ -14,6 +14,10 @@ _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _UNREAD_WAV_CHUNKS = {b"iXML", b"axml", b"cart", b"smpl", b"_PMX"}
 
 
+def is_wav(file: BinaryIO) -> bool:
+    return any(_wav_chunks(file))
+
+
 def wav_has_no_length(file: BinaryIO) -> bool:
     """Whether this is a WAV file whose writer could not go back to fill in the length."""
     return any(name == b"data" and _is_placeholder(size) for name, _, size in _wav_chunks(file))

@@ -24,6 +24,11 @@ def test_importing_loads_nothing_heavy():
     assert not modules_after("import voxsieve.cli") & {*HEAVY, "numba", "numpy", "onnxruntime"}
 
 
+def test_sending_loads_no_engine():
+    code = "import voxsieve.clients.batch, voxsieve.clients.remote.blocking"
+    assert not modules_after(code) & {"onnxruntime", "scipy.fft"}
+
+
 def test_cleaning_needs_no_extra_and_leaves_no_telemetry_behind(tmp_path):
     code = "import numpy; voxsieve.denoise(numpy.ones(999), 16000)"
     assert not modules_after(code, HOME=str(tmp_path)) & HEAVY
