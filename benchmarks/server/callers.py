@@ -22,6 +22,7 @@ from voxsieve.models import synthesis
 
 MESSAGE_SECONDS = 0.02
 SETTLING_SECONDS = 1  # Round trips in the first second are not counted.
+WHOLE_BINARY_FRAME = 0x82
 
 
 @cache
@@ -55,6 +56,7 @@ class Caller:
         self.sent_bytes = self.received_bytes = 0
         self.round_trips: list[float] = []
         self.is_open = True
+        self._unread = b""
         self._frames = cycle(_frames(sample_rate))
         self._message_bytes = 2 * round(MESSAGE_SECONDS * sample_rate)
         self._unanswered: deque[tuple[int, float]] = deque()
@@ -85,13 +87,28 @@ class Caller:
             data = b""
         now = perf_counter()
         self.is_open = bool(data)
-        self.protocol.receive_data(data)
-        for event in self.protocol.events_received():
-            if isinstance(event, Frame) and event.opcode is Opcode.BINARY:
-                self.received_bytes += len(event.data)
+        if self.protocol.state is State.CONNECTING:
+            head, gap, data = data.partition(b"\r\n\r\n")
+            self.protocol.receive_data(head + gap)
+        self._unread += data
+        self._read_frames()
         while self._unanswered and self._unanswered[0][0] < self.received_bytes:
             self.round_trips.append(now - self._unanswered.popleft()[1])
-        self._write()
+
+    def _read_frames(self) -> None:
+        """Audio is only counted, since parsing it would cost as much as the server's own work."""
+        while len(unread := self._unread) >= 2:
+            start = {126: 4, 127: 10}.get(unread[1], 2)
+            end = start + (int.from_bytes(unread[2:start]) if start > 2 else unread[1])
+            if len(unread) < end:
+                return
+            if unread[0] == WHOLE_BINARY_FRAME:
+                self.received_bytes += end - start
+            else:
+                self.protocol.receive_data(unread[:end])
+                self.protocol.events_received()
+                self._write()
+            self._unread = unread[end:]
 
     def _write(self, frame: bytes = b"") -> None:
         if data := frame or b"".join(self.protocol.data_to_send()):

@@ -49,3 +49,4 @@ def running(command: list[str]) -> Iterator[tuple[int, psutil.Process]]:
     finally:
         process.terminate()
         process.wait()
+        os.sched_setaffinity(0, [SERVER_CORE, *OTHER_CORES])
