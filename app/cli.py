@@ -3,12 +3,12 @@
 import argparse
 import gc
 import os
-import signal
 import sys
 from collections.abc import Sequence
 
 from voxsieve.clients.terminal import CLOSED_PIPE_STATUS, printable
 from voxsieve.commands import denoise, devices, evaluate, mic, models, send, serve, train
+from voxsieve.interrupts import catch_stop_signals
 from voxsieve.streaming.errors import InputError
 
 COMMANDS = [denoise, mic, devices, serve, send, models, evaluate, train]
@@ -17,10 +17,7 @@ COMMANDS = [denoise, mic, devices, serve, send, models, evaluate, train]
 def launch() -> int:
     """Run the command line as a process of its own, whose signals and start-up are ours to set."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its pool only spins, at import.
-    # A kill or a closed terminal then cleans up as Ctrl-C does, unless it is ignored, as by nohup.
-    for stop in signal.Signals:
-        if stop.name in {"SIGTERM", "SIGHUP"} and signal.getsignal(stop) == signal.SIG_DFL:
-            signal.signal(stop, signal.default_int_handler)
+    catch_stop_signals()
     status = main()
     try:
         print(end="", flush=True)
