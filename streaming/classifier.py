@@ -38,6 +38,7 @@ class Classifier:
                 graph, options, ["CPUExecutionProvider"], enable_fallback=False
             )
             self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+            self._shapes = {port.name: port.shape for port in self._session.get_inputs()}
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             if os.devnull in str(error):
                 raise InputError("it keeps weights in another file. Save it whole.") from error
@@ -46,8 +47,7 @@ class Classifier:
 
     @property
     def state_size(self) -> int:
-        shapes = {port.name: port.shape for port in self._session.get_inputs()}
-        match shapes.get("state"):
+        match self._shapes.get("state"):
             case [_, int(size)] if size <= MAX_STATE_SIZE:
                 return size
         raise InputError(f"it has no input `state` of up to {MAX_STATE_SIZE} values a stream.")

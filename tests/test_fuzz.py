@@ -251,3 +251,13 @@ def test_media_headers(media_files, tmp_path, data):
     with suppress(voxsieve.InputError), open_recording(path) as recording:
         for block, _ in zip(recording.blocks(), range(20), strict=False):
             assert block.shape[1] == recording.channels
+
+
+@fuzz
+@given(data=st.data())
+def test_model_files(tmp_path, data):
+    whole = write_model(tmp_path / "odd.onnx").read_bytes()
+    with suppress(voxsieve.InputError):
+        stream = voxsieve.Model(data.draw(damaged(whole))).stream(16_000)
+        for samples in (160, 480):  # One frame, and several.
+            assert len(stream.process(np.resize(signals.noise(1, 500), samples))) == samples
