@@ -1,4 +1,4 @@
-"""The array types of the engine, and the one way its loops are compiled.
+"""The array types of the engine, and how its loops are compiled.
 
 Arrays run time first: `(frames, streams, ...)`. State is `(streams, size)`, all zeros at the start.
 """
@@ -21,11 +21,20 @@ np.empty(8 << 20, np.uint8)
 
 def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a loop with numba, cached on disk and free of the interpreter lock."""
+    return _compile(function, frees_lock=True)
+
+
+def compiled_brief[Function: Callable[..., Any]](function: Function) -> Function:
+    """For a loop that takes a microsecond a frame, less than handing the lock to another thread."""
+    return _compile(function, frees_lock=False)
+
+
+def _compile[Function: Callable[..., Any]](function: Function, frees_lock: bool) -> Function:
     # Reordered sums vectorise. NaN and infinity keep their meaning, so checks still see them.
     fastmath = {"reassoc", "contract", "nsz", "arcp"}
     # Without inlining, a loop just compiled and one from the cache call copies that round apart.
-    options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath, "forceinline": True}
-    dispatcher = numba.njit(**options)(function)
+    options = {"error_model": "numpy", "fastmath": fastmath, "forceinline": True}
+    dispatcher = numba.njit(nogil=frees_lock, **options)(function)
     with suppress(RuntimeError):  # With no folder to write to, each start compiles again.
         dispatcher.enable_caching()
     return cast(Function, dispatcher)

@@ -11,7 +11,7 @@ The chunks of many streams lie end to end in `samples`, shaped `(channels, total
 import numpy as np
 from numpy.typing import NDArray
 
-from voxsieve.streaming.arrays import Floats, compiled, copy, row
+from voxsieve.streaming.arrays import Floats, compiled_brief, copy, row
 
 
 def slack(hop_samples: int) -> int:
@@ -19,7 +19,7 @@ def slack(hop_samples: int) -> int:
     return hop_samples - 1
 
 
-@compiled
+@compiled_brief
 def cut(samples: Floats, plan: NDArray[np.int64], state: Floats, frames: Floats) -> None:
     """Fill `(frames, streams * channels, hop)` from the waiting samples and the chunks."""
     channels, hop = len(samples), frames.shape[2]
@@ -37,7 +37,7 @@ def cut(samples: Floats, plan: NDArray[np.int64], state: Floats, frames: Floats)
         start += plan[stream, 0]
 
 
-@compiled
+@compiled_brief
 def join(
     samples: Floats, plan: NDArray[np.int64], state: Floats, speech: Floats, out: Floats
 ) -> None:

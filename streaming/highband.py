@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from voxsieve.streaming.arrays import Floats, Units, compiled, row
+from voxsieve.streaming.arrays import Floats, Units, compiled, compiled_brief, row
 
 BANDS_PER_MODEL_BAND = 16  # 500 Hz each: wide enough that the gains do not twinkle.
 HEADROOM = 6.0  # A sharp "s" is at most about 8 dB denser above 8 kHz than just below.
@@ -29,7 +29,7 @@ class HighBand:
         _apply(units, mask, self._width, state)
 
 
-@compiled
+@compiled_brief
 def _apply(units: Units, mask: Floats, width: int, state: Floats) -> None:
     channels = mask.shape[2]
     guide = slice(channels * 5 // 8, channels)

@@ -5,7 +5,7 @@ All are ratios, so a quiet recording looks exactly like a loud one.
 
 import numpy as np
 
-from voxsieve.streaming.arrays import Floats, Units, compiled, copy, row
+from voxsieve.streaming.arrays import Floats, Units, compiled, compiled_brief, copy, row
 
 # Levels are natural logarithms of power: one is 4.3 dB. Rates are per frame.
 PEAK_RISE = 0.5  # One click does not set the peak alone.
@@ -38,7 +38,7 @@ class Levels:
         return features
 
 
-@compiled
+@compiled_brief
 def _measure(units: Units, powers: Floats, loudness: Floats) -> None:
     channels = powers.shape[2]
     bins = min(units.shape[2], channels)
@@ -55,7 +55,7 @@ def _measure(units: Units, powers: Floats, loudness: Floats) -> None:
             loudness[frame, stream] = total / _f(len(voice))
 
 
-@compiled
+@compiled_brief
 def _compare(levels: Floats, loudness: Floats, state: Floats, features: Floats) -> None:
     for stream in range(levels.shape[1]):
         own = row(state, stream)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from voxsieve.streaming.arrays import Floats, compiled
+from voxsieve.streaming.arrays import Floats, compiled_brief
 from voxsieve.streaming.errors import InputError
 
 Audio = NDArray[Any]  # Float in ±1 or int16, shaped (samples,) or (samples, channels).
@@ -65,7 +65,7 @@ def from_floats(floats: Floats, dtype: np.dtype[Any]) -> Audio:
     return np.ascontiguousarray(floats.T, dtype)
 
 
-@compiled
+@compiled_brief
 def _count_unfit(floats: Floats) -> int:
     values, count = floats.reshape(-1), 0
     for i in range(len(values)):
@@ -73,7 +73,7 @@ def _count_unfit(floats: Floats) -> int:
     return count
 
 
-@compiled
+@compiled_brief
 def _round_to_int16(floats: Floats, integers: NDArray[np.int16]) -> None:
     values, out = floats.reshape(-1), integers.reshape(-1)
     for i in range(len(values)):

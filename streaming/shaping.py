@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from voxsieve.streaming.arrays import Floats, compiled, row
+from voxsieve.streaming.arrays import Floats, compiled_brief, row
 from voxsieve.streaming.delay import push
 from voxsieve.streaming.errors import InputError
 
@@ -27,7 +27,7 @@ def floor_for(max_reduction_db: object) -> float:
     return 0.0 if decibels > 300 else 10 ** (-float(decibels) / 20)
 
 
-@compiled
+@compiled_brief
 def limit_reduction(frames: Floats, speech: Floats, state: Floats) -> None:
     """Mix the input `frames` into `speech`, in place. The state ends with their delay line."""
     hop = frames.shape[2]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from voxsieve.streaming.arrays import Floats, Units, compiled, copy, row
+from voxsieve.streaming.arrays import Floats, Units, compiled_brief, copy, row
 from voxsieve.streaming.fourier import irfft, rfft
 from voxsieve.streaming.highband import HighBand
 from voxsieve.streaming.offset import OFFSET_STATE_SIZE, remove_offset
@@ -51,7 +51,7 @@ class Stft:
         return frames
 
 
-@compiled
+@compiled_brief
 def _window(frames: Floats, window: Floats, state: Floats, windows: Floats) -> None:
     hop = frames.shape[2]
     kept = len(window) - hop
@@ -67,7 +67,7 @@ def _window(frames: Floats, window: Floats, state: Floats, windows: Floats) -> N
                 out[i] *= window[i]
 
 
-@compiled
+@compiled_brief
 def _apply_mask(units: Units, mask: Floats) -> None:
     for frame in range(units.shape[0]):
         for stream in range(units.shape[1]):
@@ -77,7 +77,7 @@ def _apply_mask(units: Units, mask: Floats) -> None:
                 spectrum[2 * i + 1] *= gains[i]
 
 
-@compiled
+@compiled_brief
 def _overlap_add(windows: Floats, window: Floats, state: Floats, frames: Floats) -> None:
     hop = frames.shape[2]
     for stream in range(frames.shape[1]):

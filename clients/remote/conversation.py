@@ -181,7 +181,8 @@ class RecordingConversation(Conversation):
 
     def _next_input(self) -> bytes | None:
         start = (self._sent - self._kept_from) * self._width
-        return bytes(self._kept[start : start + MESSAGE_BYTES]) or None
+        with memoryview(self._kept) as kept:
+            return bytes(kept[start : start + MESSAGE_BYTES]) or None
 
     def _take_output(self, data: bytes, now: float) -> None:
         self._waiting_since = now
