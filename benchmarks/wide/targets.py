@@ -3,6 +3,8 @@
 import statistics
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 
 import httpx
@@ -31,7 +33,7 @@ def one_stream(recordings, folder):
 
 
 def long_files(recordings, folder):
-    """Against `Stream.process` on minutes of the same audio, before and after each case."""
+    """Against `Stream.process` on 2 s blocks. A server's time counts, and so does start-up."""
     source, output = folder / "long.wav", folder / "clean.wav"
     with running(SERVE) as (port, _):
         url = f"http://127.0.0.1:{port}"
@@ -53,19 +55,32 @@ def long_files(recordings, folder):
         }
         for minutes, rate, channels in [(60, 16_000, 1), (20, 48_000, 2)]:
             recordings.write(source, 60 * minutes, rate, channels)
-            stream, minute = voxsieve.load().stream(rate), recordings.take(60, rate, channels)
-            engine = partial(_engine_seconds, stream, minute)
+            stream, block = voxsieve.load().stream(rate), recordings.take(2, rate, channels)
             for name, job in jobs.items():
-                before, spent, after = engine(), processor_time(job), engine()
-                ratio = spent / minutes / statistics.mean([before, after])
+                spent, engine = _beside(job, partial(stream.process, block))
+                ratio = spent / (30 * minutes * engine)
                 case = f"{name}, {minutes} min of {channels} channel(s) at {rate:,} Hz"
                 yield case, f"{spent:.1f} s, {ratio:.2f} times the engine"
 
 
-def _engine_seconds(stream, minute):
-    blocks = np.split(minute, 30)
-    stream.process(blocks[0])
-    return processor_time(lambda: list(map(stream.process, blocks * 4))) / 4
+def _beside(job, reference):
+    """Return a job's processor time, and the mean of a reference's, sampled while the job runs."""
+    samples = []
+
+    def both():
+        with ThreadPoolExecutor(1) as pool:
+            running_job = pool.submit(job)
+            while not samples or wait([running_job], 0.15).not_done:
+                reference()  # Warms the cache.
+                began = time.thread_time()
+                reference()
+                samples.append(time.thread_time() - began)
+            running_job.result()
+
+    reference()
+    began = time.thread_time()
+    total = processor_time(both)
+    return total - (time.thread_time() - began), statistics.mean(samples)
 
 
 def clips(recordings, folder, timer=processor_time):
