@@ -9,8 +9,9 @@ from voxsieve.models.forest.scenes import Scene, Scenes
 from voxsieve.models.forest.settings import SAMPLE_RATE
 from voxsieve.streaming.arrays import Floats
 
-# A guide is too good on the sentences that it was fitted to, and forests that saw it there would
-# trust it too much. So the forests meet each part of the audio with a guide fitted to the others.
+# Templates are too good on the sentences that they were fitted to, and forests would trust them too
+# much. So the forests meet each part of the audio with templates fitted to the others. The network
+# takes too long for that, and its one fold is all the audio.
 FOLDS = 4
 DEALT_SAMPLES = 4 * SAMPLE_RATE  # About a sentence.
 
@@ -30,7 +31,7 @@ class Fold:
         self.layers: list[tuple[Step, Callable[[Floats], Floats]]] = []
 
     def draw(self, minutes: float) -> Iterator[Masked]:
-        for scene in self._scenes.draw(minutes / FOLDS):
+        for scene in self._scenes.draw(minutes):
             mask = np.zeros_like(scene.share)
             for sheet, vote in self.layers:
                 mask = vote(sheet(scene.features, mask))

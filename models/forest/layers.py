@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 
-from voxsieve.models.forest.guide import Guide
 from voxsieve.models.forest.layout import Layout
+from voxsieve.models.forest.presence import wire_probability
 from voxsieve.models.forest.projections import Projections
 from voxsieve.models.forest.settings import BINS, Settings
-from voxsieve.models.forest.views import MASK_STEPS, Views
+from voxsieve.models.forest.views import MASK_STEPS, Guide, Views
 from voxsieve.models.forest.wiring import Wiring
-from voxsieve.streaming.spectra import MEAN_LEVEL, Spectra
+from voxsieve.streaming.spectra import Spectra
 
-CONTRAST = 1.15  # A mean of many trees never quite reaches 0 or 1, where the true mask often is.
-QUIET_LEVELS = 50  # Added to a frame's weight, so that a frame with no loud unit is not speech.
+CONTRAST = 1.1  # A mean of many trees never quite reaches 0 or 1, where the true mask often is.
 
 
 class Band(NamedTuple):
@@ -70,15 +69,7 @@ def export(layers: Sequence[Layer], settings: Settings, training: dict[str, Any]
         if layer is not layers[-1]:
             views = views.with_mask(graph, wire_mask(graph, votes, settings.labels), late)
     mask = graph.node("Identity", wire_mask(graph, votes, settings.mask), output="mask")
-
-    # The speech probability is the first source's share of the units above the recent mean level.
-    (level,) = graph.recall(views.level, [late])
-    weights = graph.node("Relu", graph.node("Sub", level, graph.floats(MEAN_LEVEL)))
-    kept = graph.reduce("ReduceSum", graph.node("Round", graph.node("Mul", mask, weights)))
-    total = graph.node("Add", graph.reduce("ReduceSum", weights), graph.floats(QUIET_LEVELS))
-    share = graph.node("Div", kept, total)
-    graph.node("Squeeze", share, graph.constant([-1]), output="speech_probability")
-
+    wire_probability(graph, mask, views.level, late)
     graph.close_state()
     spec = replace(settings.spec, look_ahead_frames=late, training=training)
     return graph.model_file(spec, Spectra.count, BINS, graph.state_size)

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from voxsieve.models.forest.guide import Guide
 from voxsieve.models.forest.pitch import wire_pitch
 from voxsieve.models.forest.settings import BINS, Settings
-from voxsieve.models.forest.views import ENVELOPE_BINS, Views
+from voxsieve.models.forest.views import ENVELOPE_BINS, Guide, Views
 from voxsieve.models.forest.wiring import Plane, Wiring
 
 Indices = NDArray[np.int64]
@@ -50,7 +49,7 @@ class Layout:
             -(-settings.look_ahead * done // settings.layers) for done in (layer, layer + 1)
         )
         self.mask_late = before if layer else None
-        self.guided = settings.templates > 0
+        self.guided = settings.templates > 0 or settings.network_steps > 0
         self.bins = VOTING_BINS if settings.bands <= len(VOTING_BINS) else np.arange(BINS)
         self.bands = _bands(len(self.bins), settings.bands)
 
@@ -72,9 +71,10 @@ class Layout:
         self.plain_count = len(plain)
         self.cells = list(dict.fromkeys([*plain, *(cell for own, _ in windows for cell in own)]))
         self.windows = [Window(list(map(self.cells.index, own)), z) for own, z in windows]
-        # Trees are coarse, so a later layer learns a share's correction rather than the share anew.
-        corrects = layer and settings.labels == "share"
-        self.start = self.cells.index(Cell("mask", self.late, 0)) if corrects else None
+        # Trees are coarse, so where a share is known they learn its correction rather than it anew.
+        known = Cell("guess" if settings.network_steps else "mask", self.late, 0)
+        corrects = settings.labels == "share" and known in self.cells
+        self.start = self.cells.index(known) if corrects else None
         self._pages = sorted({(cell.plane, cell.age) for cell in self.cells})
 
     def columns(self, band: slice) -> Indices:
@@ -108,16 +108,15 @@ class Layout:
 
     def _wire_wide_views(self, graph: Wiring, views: Views, guide: Guide) -> dict[str, Plane]:
         (shape,) = graph.recall(views.shape, [self.late])
-        verdict = guide.wire(graph, views, self.late)
-        ratio = graph.node("Div", verdict.name, graph.node("Add", shape, graph.floats(1)))
-        wide = {"guess": graph.node("Clip", ratio, graph.floats(-2), graph.floats(2))}
+        advice = guide.wire(graph, views, self.late)
+        wide = {"guide": advice.verdict, "guess": advice.guess}
         spectra = [shape]
         if views.verdict:  # Each source's own spectrum, as far as the last layer knows it.
             (last,) = graph.recall(views.verdict, [self.late])
             spectra = [graph.node(operator, shape, last) for operator in ("Add", "Sub")]
         combs, pitches = zip(*(wire_pitch(graph, spectrum) for spectrum in spectra), strict=True)
         wide |= {f"comb{source}": comb for source, comb in enumerate(combs)}
-        wide |= {"pitch": graph.join(*pitches), "guide": verdict.name}
+        wide["pitch"] = graph.join(*pitches)
         return {
             name: Plane(value, self._widths.get(name, BINS), self.late)
             for name, value in wide.items()

@@ -26,15 +26,10 @@ class Truth(NamedTuple):
     def of(cls, layout: Layout, masked: Masked) -> Truth:
         scene, mask = masked
         frames = len(mask) - layout.late
-        starts = np.searchsorted(layout.voters, range(len(layout.bins)))
-        own = scene.power
-        power, share, margin = (
-            np.add.reduceat((own * values)[:frames], starts, axis=1)
-            for values in (1, scene.share, scene.margin)
-        )
-        dominant = 2 * margin >= power
+        pooled = scene.pool(layout.voters, scene.share, scene.margin)
+        power, share, margin = (own[:frames] for own in pooled)
+        dominant = margin >= 0.5
         last = None if layout.mask_late is None else mask[layout.mask_late :][:frames, layout.bins]
-        share /= power + 1e-20
         return cls(power, share, dominant, sampling.groups_of(dominant, last))
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import asdict
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.model import Model
 
 SCORED_SAMPLES = 30 * SAMPLE_RATE
+STEPS_PER_LINE = 100
 
 
 class Recipe(NamedTuple):
@@ -48,12 +50,12 @@ def train(recipe: Recipe, settings: Settings) -> None:
         say(material.summary)
         say(f"Training takes {plan}.")
         task = progress.add_task("Training", total=plan.seconds)
-        grown = [0] * settings.layers
+        grown, steps = [0] * settings.layers, count(1)
 
         def advance(kind: str, layer: int) -> None:
-            progress.advance(
-                task, (plan.band_seconds if kind == "band" else plan.scene_seconds)[layer]
-            )
+            progress.advance(task, plan.each_seconds[kind][layer])
+            if kind == "step" and (step := next(steps)) % STEPS_PER_LINE == 0:
+                say(f"guide: step {step} of {settings.network_steps}")
             if kind == "band":
                 grown[layer] += 1
                 say(f"layer {layer + 1}: band {grown[layer]} of {settings.bands}")

@@ -19,6 +19,7 @@ RANGES = {
     "later_samples": (100, 1_000_000),
     "leaf_samples": (1, 10_000),
     "split_features": (1, 1000),
+    "network_steps": (0, 100_000),
     "templates": (0, 6000),
     "mixture_minutes": (0.1, 30),
 }
@@ -39,15 +40,16 @@ class Settings:
     layers: int = 2
     look_ahead: int = 2
     bands: int = 8
-    trees: int = 16
+    trees: int = 8
     samples: int = 30_000
     later_samples: int = 30_000
-    leaf_samples: int = 12
+    leaf_samples: int = 100
     split_features: int = 32
     splits: str = "random"
     labels: str = "share"
     sampling: str = "power"
-    templates: int = 3000
+    network_steps: int = 900
+    templates: int = 0
     mixture_minutes: float = 5.0
     level_seconds: float = 1.0
     sources: str = "plain"
@@ -58,6 +60,8 @@ class Settings:
             if not low <= getattr(self, name) <= high:
                 option = name.replace("_", "-")
                 raise InputError(f"--{option} must be from {low:,} to {high:,}.")
+        if self.network_steps and self.templates:
+            raise InputError("a model has one guide: give --network-steps or --templates.")
         low, high = LEVEL_SECONDS
         if not (low <= self.level_seconds <= high or self.level_seconds == math.inf):
             raise InputError(f"--level-seconds must be from {low} to {high}, or inf.")
@@ -85,7 +89,7 @@ PAPER = Settings(
     splits="best",
     labels="binary",
     sampling="uniform",
-    templates=0,
+    network_steps=0,
     sources="levelled",
     mask="binary",
 )

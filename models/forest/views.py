@@ -1,7 +1,7 @@
 """The planes of units that a layer starts from: the engine's features and the last layer's mask."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from voxsieve.models.forest.settings import BINS
 from voxsieve.models.forest.wiring import Plane, Wiring
@@ -27,9 +27,28 @@ class Views(NamedTuple):
 
     def with_mask(self, graph: Wiring, mask: str, late: int) -> Views:
         steps = graph.node("Round", graph.node("Mul", mask, graph.floats(MASK_STEPS)))
-        side = graph.node("Sub", graph.node("Add", mask, mask), graph.floats(1))
-        verdict = graph.node("Round", graph.node("Mul", side, *graph.recall(self.shape, [late])))
+        verdict = self.wire_verdict(graph, mask, late)
         return self._replace(mask=Plane(steps, BINS, late), verdict=Plane(verdict, BINS, late))
+
+    def wire_verdict(self, graph: Wiring, mask: str, late: int) -> str:
+        side = graph.node("Sub", graph.node("Add", mask, mask), graph.floats(1))
+        return graph.node("Round", graph.node("Mul", side, *graph.recall(self.shape, [late])))
+
+
+class Advice(NamedTuple):
+    """A guide's view of each unit."""
+
+    verdict: str
+    guess: str  # Rises with the first source's share.
+
+
+class Guide(Protocol):
+    """A feature beyond the paper's: what the whole frame says about each unit.
+
+    A neighbourhood spans a few harmonics, which is too little to tell two like voices apart.
+    """
+
+    def wire(self, graph: Wiring, views: Views, late: int) -> Advice: ...
 
 
 def probe(

@@ -24,7 +24,8 @@ SETTINGS = {
     "splits": "extremely randomised trees, or Breiman's forests",
     "labels": "learn each unit's share of the first source, or the ideal binary mask",
     "sampling": "draw loud units more often, or all alike",
-    "templates": "stored frames for the features that see the whole frame; 0 leaves those out",
+    "network_steps": "of training for the guide, a small network that sees the whole frame",
+    "templates": "stored frames that guide in place of the network; 0 for no guide at all",
     "mixture_minutes": "of mixtures that a layer's units are drawn from",
     "level_seconds": "the width of the level normalisation; inf for the whole stream",
     "sources": "mix the sources as recorded, or each with its level evened out first",
@@ -48,8 +49,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     given = {name: value for name in SETTINGS if (value := getattr(arguments, name)) is not None}
+    if "templates" in given:
+        given.setdefault("network_steps", 0)
     settings = replace(PAPER if arguments.paper else Settings(), **given)
-    require("train", "onnx", "sklearn", "skl2onnx", "soxr")
+    require("train", "onnx", "sklearn", "skl2onnx", "soxr", "torch")
     from voxsieve.models.forest.run import Recipe, train
 
     train(Recipe(**{name: getattr(arguments, name) for name in Recipe._fields}), settings)

@@ -7,6 +7,7 @@ import time
 from dataclasses import replace
 
 import numpy as np
+import scipy.signal
 import soxr
 import sparse_coding
 from measures import measure, snr_db
@@ -14,19 +15,25 @@ from trials import CONDITIONS, masked, spectrogram
 
 import voxsieve
 from voxsieve.models.corpus import SAMPLE_RATE
-from voxsieve.models.forest.layers import export
+from voxsieve.models.forest.layers import Layer, export
 from voxsieve.models.forest.scenes import join
 from voxsieve.models.forest.settings import PAPER, Settings
 from voxsieve.models.forest.trainer import Trainer
+from voxsieve.models.forest.views import MASK_STEPS
 from voxsieve.models.material import read_material
 from voxsieve.models.runs import make_progress
 from voxsieve.streaming.model import Model
 
 CHUNK_SAMPLES = 160
-RECURRENT_MINUTES = 1
-# The choices are compared on a smaller model, which trains in half the time.
-SMALL = Settings(trees=8, samples=15_000, later_samples=15_000, templates=2000, mixture_minutes=3)
+RECURRENT_MINUTES = 0.5
+TEMPLATES = Settings(network_steps=0, templates=3000, trees=16, leaf_samples=12)
+# The paper's choices are compared where the forests do the work, on a model that trains quickly.
+SMALL = replace(
+    TEMPLATES, trees=8, samples=15_000, later_samples=15_000, templates=2000, mixture_minutes=3
+)
 VARIANTS = {
+    "default": Settings(network_steps=2000),
+    "templates": TEMPLATES,
     "small": SMALL,
     "look-ahead-0": replace(SMALL, look_ahead=0),
     "look-ahead-8": replace(SMALL, look_ahead=8),
@@ -36,8 +43,16 @@ VARIANTS = {
     "paper-labels": replace(SMALL, labels="binary", sampling="uniform"),
     "layers-3": replace(SMALL, layers=3),
     "paper-small": replace(PAPER, bands=32, trees=8, samples=3000, later_samples=1400),
-    "large": Settings(layers=3, trees=10, templates=6000, mixture_minutes=12),
+    "large": replace(TEMPLATES, layers=3, trees=10, templates=6000, mixture_minutes=12),
 }
+
+
+class Uncorrected(Layer):
+    """A layer that passes on its network's guess, to show what the forests add."""
+
+    def wire_votes(self, graph, sheet):
+        columns = self.layout.columns(slice(None))[self.layout.voters, self.layout.start]
+        return graph.node("Div", graph.pick(sheet, columns), graph.floats(MASK_STEPS))
 
 
 def forests(trial):
@@ -60,8 +75,11 @@ def forests(trial):
 
     binary = Model(export(layers, replace(settings, mask="binary"), {}))
     first_layer = Model(export(layers[:1], settings, {}))
+    last = layers[-1]
+    guide = Model(export([*layers[:-1], Uncorrected(last.layout, last.guide, [])], settings, {}))
     scores = _score(trial, forests_binary=_offline(binary))
     scores |= _score(trial, ["plain"], forests=live, layer_1=_offline(first_layer))
+    scores |= _score(trial, ["plain"], guide=_offline(guide))
     scores["forests"] |= _score(trial, ["levelled"], forests=_offline(model))["forests"]
     return {**scores, "cost": cost}
 
@@ -87,11 +105,16 @@ def conditions(trial):
     for rate in (8_000, 48_000):
         sources = [soxr.resample(source, SAMPLE_RATE, rate) for source in (first, second)]
         scores[f"{rate} Hz"] = snr_db(sources, voxsieve.denoise(sum(sources), rate, model=model))
+    line = scipy.signal.butter(6, [300, 3400], "bandpass", fs=SAMPLE_RATE, output="sos")
+    sources = scipy.signal.sosfilt(line, [first, second]).astype(np.float32)
+    scores["telephone"] = snr_db(sources, separate(sum(sources)))
     jumps = np.where(np.arange(len(first)) // (5 * SAMPLE_RATE) % 2, 0.03, 1).astype(np.float32)
     scores["30 dB jumps"] = snr_db([first, second], separate((first + second) * jumps) / jumps)
-    for gain in (10**-0.5, 10**0.5):
-        sources = [first, second * gain]
-        scores[f"second at {20 * np.log10(gain):+.0f} dB"] = snr_db(sources, separate(sum(sources)))
+    for lead_db in (10, 20):  # Of the leader alone, whose SNR in the input is its lead.
+        gain = 10 ** (-lead_db / 20)
+        scores[f"first leads by {lead_db} dB"] = snr_db([first], separate(first + gain * second))
+        mixture = second + gain * first
+        scores[f"second leads by {lead_db} dB"] = snr_db([second], mixture - separate(mixture))
     scores["first alone"] = snr_db([first], separate(first))
     scores["second alone"] = snr_db([second], second - separate(second))
     return {"conditions": scores}
@@ -123,9 +146,14 @@ def deep(trial):
 
 
 def recurrent(trial):
+    """The bundled network, fine-tuned: a short run from scratch does not get started."""
+    start = trial.work / "default.onnx"  # Kept, so that a resumed study has one starting point.
+    if not start.exists():
+        start.write_bytes(voxsieve.load("default").graph)
     path = trial.work / f"{trial.name}-recurrent.onnx"
     speech, noise = map(trial.training_path, trial[2:])
     options = ["--speech", speech, "--noise", noise, "-o", path, "--minutes", RECURRENT_MINUTES]
+    options += ["--from", start, "--no-rehearsal"]
     command = [sys.executable, "-m", "voxsieve", "train", "recurrent", "--overwrite"]
     subprocess.run([*command, *map(str, options)], check=True)
     return _score(trial, recurrent=_offline(voxsieve.load(path)))
@@ -135,7 +163,7 @@ def _grow(trial, settings):
     """As `voxsieve train forest` does, but keeping the layers."""
     began = time.process_time()
     speech, noise = ([trial.training_path(source)] for source in trial[2:])
-    material = read_material(speech, noise, [], [], make_progress())
+    material = read_material(speech, noise, [], [], make_progress(), noise_may_talk=True)
     sources = join(material.speech, settings), join(material.noise, settings)
     layers = Trainer(*sources, settings).train()
     return layers, {"training_seconds": time.process_time() - began}

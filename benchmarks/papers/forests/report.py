@@ -13,6 +13,7 @@ METHODS = {
     "forests": "Forests",
     "forests_binary": "Forests, binary",
     "layer_1": "Forests, layer 1",
+    "guide": "The guide alone",
     "deep_rnn": "Deep RNN",
     "sparse": "Sparse coding",
     "sparse_binary": "Sparse coding, binary",
@@ -20,7 +21,7 @@ METHODS = {
     "ideal": "Ideal binary mask",
 }
 METRICS = {"snr": ".2f", "accuracy": ".1f", "pesq": ".2f", "stoi": ".3f"}
-RIVALS = ["layer_1", "deep_rnn", "sparse", "sparse_binary", "recurrent"]
+RIVALS = ["layer_1", "guide", "deep_rnn", "sparse", "sparse_binary", "recurrent"]
 PLOTTED = {"forests": "#0072b2", "deep_rnn": "#d55e00", "sparse_binary": "#009e73"}
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.signal
 import signals
 import soundfile
 import soxr
@@ -14,7 +15,7 @@ from voxsieve.models.forest.settings import Settings
 
 LOW, HIGH = 3, 4  # The seeds of two synthesized voices, near 115 and 185 Hz.
 SMALL = {
-    "bands": 3, "trees": 4, "samples": 3000, "later_samples": 3000, "templates": 200,
+    "bands": 3, "trees": 4, "samples": 3000, "later_samples": 3000, "network_steps": 40,
     "mixture_minutes": 0.5,
 }  # fmt: skip
 TINY = {"bands": 2, "trees": 2, "samples": 500, "later_samples": 500, "mixture_minutes": 0.1}
@@ -56,6 +57,14 @@ def train(audio, output, *flags, speech="low", noise="high", **settings):
     return main(["train", "forest", *map(str, paths), *flags, *options])
 
 
+def probabilities(model, samples):
+    stream, seen = model.stream(16_000), []
+    for chunk in samples[:32_000].reshape(-1, 1000):
+        stream.process(chunk)
+        seen.append(stream.speech_probability)
+    return np.array(seen)
+
+
 @pytest.mark.parametrize("sample_rate", [8_000, 16_000, 44_100])
 def test_both_voices_come_out_at_any_rate(trained, unheard, sample_rate):
     low, high = (soxr.resample(voice, 16_000, sample_rate) for voice in unheard)
@@ -69,16 +78,29 @@ def test_the_output_follows_the_level_of_the_input(trained, unheard):
     np.testing.assert_array_equal(quiet * 2**14, loud)
 
 
-def test_the_speech_probability_tells_who_is_talking(trained, unheard):
-    def mean_probability(voice):
-        stream, seen = trained.stream(16_000), []
-        for chunk in voice[:32_000].reshape(-1, 1000):
-            stream.process(chunk)
-            seen.append(stream.speech_probability)
-        return np.mean(seen)
+@pytest.mark.parametrize("leader", [0, 1])
+def test_a_talker_who_leads_by_10_db_comes_out_cleaner(trained, unheard, leader):
+    near, far = (voice / voice.std() / 30 for voice in (unheard[leader], unheard[1 - leader]))
+    outputs = voxsieve.separate(near + far * 10**-0.5, 16_000, model=trained)
+    assert signals.snr_db(near, outputs[leader]) > 13
 
-    low, high = map(mean_probability, unheard)
+
+def test_voices_on_a_telephone_are_separated(trained, unheard):
+    line = scipy.signal.butter(6, [300, 3400], "bandpass", fs=16_000, output="sos")
+    low, high = scipy.signal.sosfilt(line, unheard)
+    speech, rest = voxsieve.separate(low + high, 16_000, model=trained)
+    assert signals.snr_db(low, speech) + signals.snr_db(high, rest) > 2 * 6
+
+
+def test_the_speech_probability_tells_who_is_talking(trained, unheard):
+    low, high = (probabilities(trained, voice).mean() for voice in unheard)
     assert high < 0.1 < 0.4 < low <= 1
+
+
+@pytest.mark.parametrize("pole", [0, 0.9, 0.99])
+def test_room_tone_is_not_speech(trained, pole):
+    hiss = np.random.default_rng(0).normal(0, 1e-4, 32_000)
+    assert probabilities(trained, scipy.signal.lfilter([1], [1, -pole], hiss)).max() < 0.5
 
 
 def test_chunks_and_other_streams_change_nothing(trained, unheard):
@@ -141,7 +163,7 @@ def test_a_band_that_one_source_never_reaches_trains_to_a_constant(tmp_path):
 def test_a_seed_gives_the_same_file_with_any_number_of_threads(audio, tmp_path):
     for threads in (1, 2):
         output = tmp_path / f"{threads}.onnx"
-        assert train(audio, output, layers=1, templates=0, threads=threads, **TINY) == 0
+        assert train(audio, output, layers=1, network_steps=2, threads=threads, **TINY) == 0
     assert (tmp_path / "1.onnx").read_bytes() == (tmp_path / "2.onnx").read_bytes()
 
 
@@ -153,6 +175,7 @@ def test_a_seed_gives_the_same_file_with_any_number_of_threads(audio, tmp_path):
         ([], {"noise": "high/silent.wav"}, "too little noise"),
         ([], {"speech": "absent"}, "does not exist"),
         ([], {"layers": 0}, "--layers must be from 1 to 8"),
+        ([], {"templates": 9, "network_steps": 9}, "one guide"),
         ([], {"bands": 514}, "--bands must be from 1 to 513"),
         ([], {"mixture_minutes": "nan"}, "--mixture-minutes must be"),
         ([], {"level_seconds": 0}, "--level-seconds must be"),

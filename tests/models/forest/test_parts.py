@@ -7,12 +7,16 @@ import pytest
 import scipy.ndimage
 import scipy.stats
 import signals
+import torch
 
 from voxsieve.models.forest import sampling, trees, views
 from voxsieve.models.forest.layout import Layout
+from voxsieve.models.forest.muon import orthogonalize
+from voxsieve.models.forest.network import MOST_FUTURE_FRAMES, wire_cue
+from voxsieve.models.forest.network_fitting import Network
 from voxsieve.models.forest.pitch import PITCHES_HZ, wire_pitch
 from voxsieve.models.forest.projections import Projections, scrp
-from voxsieve.models.forest.scenes import level
+from voxsieve.models.forest.scenes import Scenes, level
 from voxsieve.models.forest.settings import BINS, PAPER, Settings
 from voxsieve.models.forest.wiring import Wiring
 from voxsieve.streaming.errors import InputError
@@ -113,7 +117,7 @@ def test_the_papers_settings_give_nine_then_four_centred_windows_and_a_forest_fo
 
 
 def test_a_row_holds_the_neighbours_that_its_cells_name():
-    random, layout = np.random.default_rng(3), Layout(Settings(templates=0), 1)
+    random, layout = np.random.default_rng(3), Layout(Settings(network_steps=0), 1)
     features = random.integers(0, 200, (30, 3, BINS)).astype(np.float32)
     mask = random.integers(0, 65, (30, BINS)).astype(np.float32)
     sheet = views.probe(lambda graph, own: layout.wire_sheet(graph, own, None), layout.mask_late)
@@ -136,6 +140,49 @@ def test_the_pitch_of_a_buzz_is_found(pitch_hz):
     features = features_of(spectra_of(buzz))
     number = pitch(features, features[:, SHAPE])[-1, 0]
     assert PITCHES_HZ[int(number)] == pytest.approx(pitch_hz, rel=0.02)
+
+
+@pytest.mark.parametrize("look_ahead", [2, 10])
+def test_the_graph_runs_the_network_as_torch_does(look_ahead):
+    torch.manual_seed(0)
+    layouts = [Layout(Settings(look_ahead=look_ahead), layer) for layer in range(2)]
+    network, features = Network(layouts), features_of(spectra_of(signals.noisy(1, 16_000)))
+    cues = torch.from_numpy(views.probe(wire_cue, None)(features, features[:, SHAPE]))
+    for layout, guide, shares in zip(
+        layouts, network.guides(), network(cues[:, None]), strict=True
+    ):
+        guess = views.probe(lambda *own, a=guide, b=layout: a.wire(*own, b.late).guess, None)
+        found = guess(features, features[:, SHAPE])[max(layout.late - MOST_FUTURE_FRAMES, 0) :]
+        expected = shares.detach().numpy()[: len(found), 0, layout.voters]
+        np.testing.assert_allclose(found / views.MASK_STEPS, expected, atol=0.03)
+
+
+@pytest.mark.parametrize("shape", [(20, 50), (50, 20)])
+def test_an_orthogonalized_update_keeps_its_directions_and_evens_their_sizes(shape):
+    matrix = np.random.default_rng(0).normal(size=shape) * np.geomspace(1, 20, shape[1])
+    left, _, right = np.linalg.svd(matrix, full_matrices=False)
+    sizes = left.T @ orthogonalize(torch.from_numpy(matrix)).numpy() @ right.T
+    np.testing.assert_allclose(sizes, np.diag(sizes.diagonal()), atol=1e-9)
+    np.testing.assert_allclose(sizes.diagonal(), 1, atol=0.35)
+
+
+@pytest.fixture(scope="module")
+def spectra():
+    """The mean power in each bin of scenes of two white noises, and the first one's part of it."""
+    random = np.random.default_rng(0)
+    scenes = Scenes(*random.standard_normal((2, 32_000), np.float32), Settings(), random)
+    means = [(own.power.mean(axis=0), own.margin[:, 30:200].mean()) for own in scenes.draw(6)]
+    return map(np.array, zip(*means, strict=True))
+
+
+def test_scenes_have_leaders_telephones_and_empty_rooms(spectra):
+    power, part = spectra
+    for own in (part, 1 - part):
+        assert np.mean((own > 0.75) & (own < 0.97)) > 0.05  # A lead of 7 to 20 dB.
+        assert np.mean((own >= 0.97) & (own < 1)) > 0.02
+    bass, voice, treble = (power[:, own].mean(axis=1) for own in np.s_[2:6, 30:200, 300:])
+    assert np.mean((bass < voice / 100) & (treble == 0)) > 0.03
+    assert 0 < np.mean(part == 0) < 0.1
 
 
 @pytest.fixture

@@ -1,8 +1,7 @@
-"""A feature beyond the paper's: what the whole frame says about each unit.
+"""A guide with no network: it is solved in closed form, and the forests decide when to trust it.
 
-A neighbourhood spans a few harmonics, which is too little to tell two like voices apart. The guide
-compares the frame with stored frames of training mixtures, and maps the likenesses to each unit's
-verdict by ridge regression. It is solved in closed form, and the forests decide when to trust it.
+It compares the frame with stored frames of training mixtures, and maps the likenesses to each
+unit's verdict by ridge regression.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,41 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
-from numpy.typing import NDArray
 
+from voxsieve.models.forest.quantized import BYTE_ZERO, Quantized
 from voxsieve.models.forest.settings import BINS
-from voxsieve.models.forest.views import Views
+from voxsieve.models.forest.views import Advice, Views
 from voxsieve.models.forest.wiring import Plane, Wiring
-from voxsieve.models.graph import WEIGHT_STEPS
 from voxsieve.streaming.arrays import Floats
 
 CUE_BINS = 112  # Up to 1,750 Hz, where harmonics stand apart. The envelope covers the rest.
 PAST_FRAMES, FUTURE_FRAMES = 2, 2
 ENVELOPE_GAIN = 3  # Its few values tell like voices apart as well as all the harmonics do.
-BYTE_ZERO = 128
 LEAST_LIKENESS = 0.1  # The cosine below which a template has no say.
 LIKENESS_GAIN = 400
 RIDGE = 2e-3  # Of the mean energy of a term.
 CUE_RIDGE = 6  # The cue's own terms are larger than the likenesses, and are held back as much more.
-
-
-class Quantized(NamedTuple):
-    """A matrix as 7-bit steps, and the size of a step in each column."""
-
-    steps: NDArray[np.int8]
-    scales: Floats
-
-    @classmethod
-    def of(cls, matrix: Floats) -> Quantized:
-        scales = np.abs(matrix).max(axis=0) / WEIGHT_STEPS + np.float32(1e-20)
-        return cls(np.round(matrix / scales).astype(np.int8), scales)
-
-    def times(self, graph: Wiring, values: str, zero: int) -> str:
-        """Multiply whole numbers from `-zero` to `255 - zero` by the matrix."""
-        offset = graph.constant(np.uint8(zero))
-        packed = graph.node("QuantizeLinear", values, graph.floats(1), offset)
-        product = graph.node("MatMulInteger", packed, graph.constant(self.steps), offset)
-        return graph.node("Mul", graph.cast(product), graph.floats(self.scales))
 
 
 def wire_cue(graph: Wiring, views: Views, late: int) -> str:
@@ -92,15 +70,18 @@ class Templates:
 
 
 @dataclass(frozen=True)
-class Guide:
+class TemplateGuide:
     templates: Templates
     weights: Quantized
     bias: Floats
 
-    def wire(self, graph: Wiring, views: Views, late: int) -> Plane:
+    def wire(self, graph: Wiring, views: Views, late: int) -> Advice:
         terms = self.templates.wire_terms(graph, wire_cue(graph, views, late))
         verdict = graph.node("Add", self.weights.times(graph, terms, 0), graph.floats(self.bias))
-        return Plane(graph.node("Round", verdict), BINS, late)
+        verdict = graph.node("Round", verdict)
+        shape = graph.node("Add", *graph.recall(views.shape, [late]), graph.floats(1))
+        ratio = graph.node("Div", verdict, shape)
+        return Advice(verdict, graph.node("Clip", ratio, graph.floats(-2), graph.floats(2)))
 
 
 class Sums(NamedTuple):
@@ -123,7 +104,7 @@ class Sums(NamedTuple):
         return cls(gram, moments)
 
 
-def solve(templates: Templates, parts: Sequence[Sums]) -> Guide:
+def solve(templates: Templates, parts: Sequence[Sums]) -> TemplateGuide:
     gram, moments = (np.sum(sums, axis=0) for sums in zip(*parts, strict=True))
     centres = _centres(templates)
     ridge = np.append(np.where(centres, CUE_RIDGE, 1), 0) * RIDGE * gram.diagonal().mean() + 1
@@ -133,7 +114,7 @@ def solve(templates: Templates, parts: Sequence[Sums]) -> Guide:
     # Rounding the weights must not move the verdict on the mean frame.
     mean = gram[:-1, -1] / gram[-1, -1]
     rounded = weights.steps * weights.scales
-    return Guide(
+    return TemplateGuide(
         templates, weights, solution[-1] + mean @ solution[:-1] - (mean + centres) @ rounded
     )
 

@@ -1,4 +1,4 @@
-"""Fits a layer's guide, on more mixtures than memory would hold."""
+"""Fits a layer's templates, on more mixtures than memory would hold."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -8,9 +8,9 @@ import numpy as np
 
 from voxsieve.models.forest import views
 from voxsieve.models.forest.folds import FOLDS, Fold, Masked, Step
-from voxsieve.models.forest.guide import Guide, Sums, Templates, solve, wire_cue
 from voxsieve.models.forest.layout import Layout
 from voxsieve.models.forest.settings import Settings
+from voxsieve.models.forest.templates import Sums, TemplateGuide, Templates, solve, wire_cue
 from voxsieve.streaming.arrays import Floats
 from voxsieve.streaming.spectra import SHAPE
 
@@ -20,15 +20,13 @@ GUIDE_FRAME_STEP = (2, 1)  # Frames overlap, so new mixtures teach more where th
 SCENES_PER_BLOCK = 12
 
 
-def fit_guides(
+def fit_templates(
     folds: list[Fold], layout: Layout, settings: Settings, random: np.random.Generator
-) -> list[Guide | None]:
+) -> list[TemplateGuide]:
     """The guide of all the audio, then one for each fold that leaves it out."""
-    if not layout.guided:
-        return [None] * (1 + FOLDS)
     later, late = layout.mask_late is not None, layout.late
     minutes = settings.mixture_minutes * GUIDE_MINUTES[later]
-    draws = [fold.draw(minutes) for fold in folds]
+    draws = [fold.draw(minutes / FOLDS) for fold in folds]
     openings = [list(islice(draw, SCENES_PER_BLOCK)) for draw in draws]
 
     def frames(step: Step, masked: Iterable[Masked]) -> tuple[Floats, ...]:
@@ -36,7 +34,7 @@ def fit_guides(
         parts = []
         for scene, mask in masked:
             values = step(scene.features, mask)[late:]
-            verdicts = scene.features[:, SHAPE] * (2 * scene.share - 1)
+            verdicts = scene.features[:, SHAPE] * (2 * scene.share.clip(0, 1) - 1)
             weights = np.sqrt(scene.power).mean(axis=1)
             chosen = slice(0, len(values), GUIDE_FRAME_STEP[later])
             parts.append((values[chosen], verdicts[chosen], weights[chosen]))
