@@ -42,11 +42,11 @@ class Block(nn.Module):
     def step_bands(
         self, bands: Tensor, notes: Tensor, values: Tensor, state: Tensor
     ) -> tuple[Tensor, Tensor]:
-        advice = self.advise(normalize(values)).unflatten(-1, (BANDS, NOTE))
+        advice = self.advise(normalize(values)).view_as(notes)
         below = torch.cat([notes[:, :, :1], notes[:, :, :-1]], 2)
         above = torch.cat([notes[:, :, 1:], notes[:, :, -1:]], 2)
         bands = bands + self.hear(torch.cat([below, above, advice], -1))
-        bands, state = self.band(bands, state.unflatten(-1, (BANDS, -1)))
+        bands, state = self.band(bands, torch.unflatten(state, -1, (BANDS, -1)))
         return bands, state.flatten(1)
 
 
@@ -77,8 +77,8 @@ class BandNetwork(Network):
 
     def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         values, bins = self.read(features), features.mT.flatten(2)
-        low = self.read_low(bins[..., :LOW_VALUES].unflatten(-1, (LOW_BANDS, -1)))
-        high = self.read_high(bins[..., LOW_VALUES:].unflatten(-1, (HIGH_BANDS, -1)))
+        low = self.read_low(torch.unflatten(bins[..., :LOW_VALUES], -1, (LOW_BANDS, -1)))
+        high = self.read_high(torch.unflatten(bins[..., LOW_VALUES:], -1, (HIGH_BANDS, -1)))
         bands = torch.cat([low, high], 2) + self.places.view(BANDS, -1).to(low.dtype)
         states = list(torch.split(state, self.state_sizes, -1))
         for body, (layer, block) in enumerate(zip(self.layers, self.blocks, strict=True)):
@@ -89,7 +89,7 @@ class BandNetwork(Network):
         gains, voice = self.decide(values, features)
         low, high = torch.split(normalize(bands), [LOW_BANDS, HIGH_BANDS], 2)
         rows = torch.cat([self.write_low(low).flatten(2), self.write_high(high).flatten(2)], -1)
-        logits = rows.unflatten(-1, (CHANNELS, ROWS)).mT.flatten(2).float()
+        logits = torch.unflatten(rows, -1, (CHANNELS, ROWS)).mT.flatten(2).float()
         logits = logits + functional.pad(gains, (0, (ROWS - 1) * CHANNELS))
         return logits.sigmoid(), voice, torch.cat(states, -1)
 
