@@ -1,8 +1,6 @@
-"""`voxsieve send` over loopback. Name some of `speed`, `memory` and `outage`, or none for all."""
+"""`voxsieve send` over loopback. Name `memory` or `outage`, or neither for both."""
 
-import os
 import socket
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -11,7 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import psutil
 import soundfile
 from scipy.signal import resample_poly
 
@@ -45,18 +42,6 @@ def write(path, minutes, sample_rate, channels):
             file.write(audio[:left])
 
 
-def cost(command, server):
-    """Return the seconds on the clock, and on the processor for the command and the server."""
-
-    def clocks():
-        children, serving = os.times()[2:4], psutil.Process(server.pid).cpu_times()[:2]
-        return np.array([time.perf_counter(), sum(children) + sum(serving)])
-
-    before = clocks()
-    subprocess.run(command, check=True)
-    return tuple(clocks() - before)
-
-
 def peak_mb(command):
     peak = int(subprocess.check_output([sys.executable, "-c", LAUNCHER, *command]))
     return peak * (1 if sys.platform == "darwin" else 1024) / 1e6
@@ -71,19 +56,6 @@ class Bench:
         self.denoise = [*VOXSIEVE, "denoise", self.source, "-o", self.local, "--overwrite"]
         self.send = [*VOXSIEVE, "send", self.source, "-o", self.remote, "--overwrite"]
         self.send += ["--server", f"http://127.0.0.1:{self.port}"]
-
-    def speed(self):
-        with serving(self.port) as server:
-            for sample_rate, channels, runs in [(RATE, 1, 3), (48_000, 2, 1)]:
-                write(self.source, 10, sample_rate, channels)
-                rows = [cost(self.denoise, server) + cost(self.send, server) for _ in range(runs)]
-                here, here_cpu, there, there_cpu = map(statistics.median, zip(*rows, strict=True))
-                print(
-                    f"10 min, {sample_rate} Hz, {channels} channel(s): denoise {here:.1f} s, "
-                    f"send {there:.1f} s, ratio {there / here:.2f}. Processor time, with the "
-                    f"server's: {here_cpu:.1f} s, {there_cpu:.1f} s, {there_cpu / here_cpu:.2f}",
-                    flush=True,
-                )
 
     def memory(self):
         with serving(self.port):
@@ -125,5 +97,5 @@ class Bench:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         bench = Bench(Path(name))
-        for part in sys.argv[1:] or ["speed", "memory", "outage"]:
+        for part in sys.argv[1:] or ["memory", "outage"]:
             getattr(bench, part)()
