@@ -15,6 +15,7 @@ from starlette.types import Message, Receive, Scope, Send
 from voxsieve.server.protocol import check_choice, check_names, check_reduction
 from voxsieve.server.refusals import Cause, Refusal
 from voxsieve.server.service import Service
+from voxsieve.server.spool import UPLOAD
 from voxsieve.server.upload_process import Job, Report
 from voxsieve.streaming.media.formats import FORMATS
 
@@ -55,7 +56,7 @@ async def denoise(
     async with AsyncExitStack() as holding:
         folder = await holding.enter_async_context(service.uploads.folder())
         job = Job(
-            source=folder / "upload",
+            source=folder / UPLOAD,
             result=folder / f"{output}.{format}",
             model=served.name,
             graph=served.model.graph,

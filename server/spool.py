@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 PREFIX = "voxsieve-upload-"
+UPLOAD = "upload"  # The first file in a folder.
 
 
 def make_folder() -> tuple[Path, ExitStack]:
@@ -26,9 +27,10 @@ def make_folder() -> tuple[Path, ExitStack]:
 
 
 def remove_abandoned() -> None:
-    for folder in Path(tempfile.gettempdir()).glob(f"{PREFIX}*"):
+    # Only names as `mkdtemp` makes them. Those of version 0.1.0 are longer, and it takes no lock.
+    for folder in Path(tempfile.gettempdir()).glob(PREFIX + "?" * 8):
         with suppress(OSError):  # It is in use, gone, or another user's.
-            if any(folder.iterdir()):  # An empty one may be about to be locked, and holds no audio.
+            if (folder / UPLOAD).is_file():  # Any other is not ours, or is about to be locked.
                 with _locked(folder):
                     shutil.rmtree(folder)
 

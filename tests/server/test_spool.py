@@ -24,3 +24,14 @@ def test_the_upload_of_a_killed_server_is_removed_and_a_live_one_is_kept(tmp_pat
         spool.remove_abandoned()
         assert list(tmp_path.glob("*/upload")) == [live / "upload"]
     assert not list(tmp_path.iterdir())
+
+
+def test_a_users_own_folder_and_an_older_servers_are_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    names = ["examples/talk.wav", "MainProcess-ab12cd34/upload"]
+    files = [tmp_path / f"{spool.PREFIX}{name}" for name in names]
+    for file in files:
+        file.parent.mkdir()
+        file.touch()
+    spool.remove_abandoned()
+    assert all(file.exists() for file in files)
