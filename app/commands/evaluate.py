@@ -70,13 +70,15 @@ def run(arguments: argparse.Namespace) -> int:
         if report:
             report.add(trials)
     if any(results.values()):
-        if arguments.json:
-            _print_json(results, failures)
-        else:
-            _print_tables(results)
-        if report:
-            report.save(arguments.report, failures)
-            print(f"Wrote {printable(arguments.report)}", file=sys.stderr)
+        try:
+            if arguments.json:
+                _print_json(results, failures)
+            else:
+                _print_tables(results)
+        finally:  # A pipe that closes, as to `head`, must not cost the page.
+            if report:
+                report.save(arguments.report, failures)
+                print(f"Wrote {printable(arguments.report)}", file=sys.stderr)
     return 1 if failures else 0
 
 

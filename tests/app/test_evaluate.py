@@ -130,3 +130,13 @@ def test_a_report_that_cannot_be_saved_is_refused_before_any_work(
     out, err = capsys.readouterr()
     assert (out, (tmp_path / "old.html").read_text()) == ("", "mine")
     assert cause in err
+
+
+def test_a_closed_pipe_does_not_cost_the_report(folders, tmp_path, monkeypatch):
+    def closed(text):
+        raise BrokenPipeError
+
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.stdout.write", closed)
+        assert main(["evaluate", *folders, "--json", "--report", str(tmp_path / "a.html")]) == 141
+    assert (tmp_path / "a.html").exists()
