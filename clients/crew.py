@@ -63,8 +63,9 @@ class _Crew:
 
     def stop(self, thread: threading.Thread) -> None:
         self._is_stopped = True
-        if thread.is_alive():
-            thread.join()
+        while thread.is_alive():
+            with suppress(KeyboardInterrupt):  # Leaving now would strand its partial files.
+                thread.join()
 
     def _has_room(self, lanes: list[Lane]) -> bool:
         is_light = sum(lane.task.input_bytes for lane in lanes) < BATCH_BYTES

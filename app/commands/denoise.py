@@ -55,6 +55,8 @@ def plan_files(arguments: argparse.Namespace) -> Plan:
 def run(arguments: argparse.Namespace) -> int:
     from contextlib import nullcontext
 
+    import numpy as np
+
     from voxsieve.clients.batch import run_plan
     from voxsieve.clients.crew import in_batches
     from voxsieve.models.bundled import load
@@ -67,5 +69,8 @@ def run(arguments: argparse.Namespace) -> int:
         stream = model.stream(sample_rate, max_reduction_db=arguments.max_reduction_db)
         return nullcontext(AlignedStream(stream))
 
-    open_separator(16_000)  # A bad setting is then reported once, and not against every file.
+    # A bad setting is then reported once, and not against every file.
+    with open_separator(48_000) as separator:
+        if plan.is_batch:  # A first run compiles here, since Ctrl-C cannot stop another thread.
+            separator.process(np.zeros((2 * separator.stream.hop_samples, 2), np.int16))
     return run_plan(plan, open_separator, in_batches)

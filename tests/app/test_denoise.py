@@ -4,6 +4,8 @@ import pty
 import signal
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -187,3 +189,21 @@ def test_stopped_folder_run_leaves_only_whole_files_and_resumes(noisy, monkeypat
     assert main(["denoise", "clips", "-o", "out"]) == 0
     for clip in clips:
         assert soundfile.info(Path("out", clip.name)).frames == soundfile.info(clip).frames
+
+
+def test_a_second_interrupt_waits_for_partial_files_to_be_removed(noisy, monkeypatch):
+    def interrupt_twice(streams, chunks):
+        for _ in range(2):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(0.2)
+        return [(chunk, chunk) for chunk in chunks]
+
+    Path("clips").mkdir()
+    soundfile.write("clips/a.wav", np.resize(noisy, 10 * RATE), RATE)
+    monkeypatch.setattr("voxsieve.clients.crew.separate_many", interrupt_twice)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # A runner may ignore it.
+    try:
+        assert main(["denoise", "clips", "-o", "out"]) == 130
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert not list(Path("out").iterdir())
