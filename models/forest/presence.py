@@ -6,7 +6,7 @@ from voxsieve.streaming.spectra import MEAN_LEVEL, STEPS_PER_DB
 QUIET_LEVELS = 50  # Added to a frame's weight, so that a frame with no loud unit is not speech.
 VOICE_BINS = (20, 218)  # 300 to 3,400 Hz.
 SWING_FRAMES = 24  # A syllable or two.
-STEADY_DB, SWINGING_DB = 2, 4  # Steady noise of any colour swings by less than the first.
+STEADY_DB, SWINGING_DB = 1.5, 3  # Steady noise of any colour mostly swings by 1 to 2 dB.
 
 
 def wire_probability(graph: Wiring, mask: str, level: Plane, late: int) -> str:

@@ -48,7 +48,7 @@ class Settings:
     splits: str = "random"
     labels: str = "share"
     sampling: str = "power"
-    network_steps: int = 900
+    network_steps: int = 2000
     templates: int = 0
     mixture_minutes: float = 5.0
     level_seconds: float = 1.0

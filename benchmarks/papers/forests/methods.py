@@ -32,7 +32,8 @@ SMALL = replace(
     TEMPLATES, trees=8, samples=15_000, later_samples=15_000, templates=2000, mixture_minutes=3
 )
 VARIANTS = {
-    "default": Settings(network_steps=2000),
+    "default": Settings(),
+    "short": Settings(network_steps=900),
     "templates": TEMPLATES,
     "small": SMALL,
     "look-ahead-0": replace(SMALL, look_ahead=0),
@@ -55,8 +56,8 @@ class Uncorrected(Layer):
         return graph.node("Div", graph.pick(sheet, columns), graph.floats(MASK_STEPS))
 
 
-def forests(trial):
-    settings = Settings()
+def forests(name, trial):
+    settings = VARIANTS[name]
     layers, cost = _grow(trial, settings)
     model_file = export(layers, settings, {})
     (trial.work / f"{trial.name}.onnx").write_bytes(model_file)
@@ -75,11 +76,11 @@ def forests(trial):
 
     binary = Model(export(layers, replace(settings, mask="binary"), {}))
     first_layer = Model(export(layers[:1], settings, {}))
-    last = layers[-1]
-    guide = Model(export([*layers[:-1], Uncorrected(last.layout, last.guide, [])], settings, {}))
     scores = _score(trial, forests_binary=_offline(binary))
     scores |= _score(trial, ["plain"], forests=live, layer_1=_offline(first_layer))
-    scores |= _score(trial, ["plain"], guide=_offline(guide))
+    if settings.network_steps:
+        bare = [*layers[:-1], Uncorrected(layers[-1].layout, layers[-1].guide, [])]
+        scores |= _score(trial, ["plain"], guide=_offline(Model(export(bare, settings, {}))))
     scores["forests"] |= _score(trial, ["levelled"], forests=_offline(model))["forests"]
     return {**scores, "cost": cost}
 

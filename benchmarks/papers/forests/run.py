@@ -34,6 +34,12 @@ def main():
     parser.add_argument("--jobs", nargs="*", choices=JOBS, default=JOBS, help="default: all")
     names = ["-".join(pair) for pair in PAIRS]
     parser.add_argument("--pairs", nargs="+", choices=names, default=names, help="default: all")
+    parser.add_argument(
+        "--settings",
+        choices=methods.VARIANTS,
+        default="default",
+        help="for the job `forests`. Give each its own --work",
+    )
     arguments = parser.parse_args()
     if not (arguments.corpus / "talkers").is_dir():
         parser.error(f"{arguments.corpus} has no folder `talkers`")
@@ -41,6 +47,8 @@ def main():
 
     for name in arguments.jobs:
         job, pairs = JOBS[name]
+        if name == "forests":
+            job = partial(job, arguments.settings)
         for pair in pairs:
             trial = Trial(arguments.corpus, arguments.work, *pair)
             path = arguments.work / f"{trial.name}.{name}.json"
