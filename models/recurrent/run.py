@@ -3,6 +3,7 @@
 import math
 import pickle
 import time
+import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,7 @@ import torch
 from rich.progress import Progress
 
 from voxsieve.models.bundled import load, locate
+from voxsieve.models.corpus import list_recordings
 from voxsieve.models.material import Material, read_material
 from voxsieve.models.recurrent.bands import LARGE, BandNetwork, build
 from voxsieve.models.recurrent.graph import export, rebuild
@@ -52,6 +54,12 @@ class Recipe(NamedTuple):
     def checkpoint(self) -> Path:
         return self.output.with_name(f"{self.output.name}.checkpoint")
 
+    @property
+    def audio_digest(self) -> int:
+        """Changes with the names or sizes of the recordings, and not with their folder's place."""
+        files = [file for path in self.speech + self.noise for file in list_recordings(path)]
+        return zlib.crc32(ascii([(file.name, file.stat().st_size) for file in files]).encode())
+
 
 @dataclass
 class Standing:
@@ -60,6 +68,7 @@ class Standing:
     start: str | None
     seconds: float = 0
     validated_at_seconds: float = 0
+    audio_digest: int | None = None
 
 
 def train(recipe: Recipe) -> None:
@@ -67,9 +76,18 @@ def train(recipe: Recipe) -> None:
     _check(recipe)
     torch.set_num_threads(recipe.threads)
     trainer, standing = _resume(recipe) if recipe.checkpoint.exists() else _begin(recipe)
+    total, digest = 60 * recipe.minutes, recipe.audio_digest
+    if standing.audio_digest not in (None, digest):
+        if recipe.overwrite:
+            trainer, standing = _begin(recipe)
+        elif standing.seconds >= total:
+            raise InputError(
+                f"{recipe.output} was trained on other audio. Add --overwrite to start afresh, or "
+                "raise --minutes to go on with this audio."
+            )
+    standing.audio_digest = digest
     progress = make_progress()
     console = progress.console
-    total = 60 * recipe.minutes
     if not recipe.output.exists():
         standing.validated_at_seconds = 0  # So that it is written again.
     if standing.validated_at_seconds >= total:
@@ -143,8 +161,10 @@ class _Run:
         if self._before and self._best:
             console = self._progress.console
             console.print(f"On held-out audio\n  before: {self._before}\n  after:  {self._best}")
-            if self._best.merit < self._before.merit:
-                console.print(f"note: {self._recipe.start} scores better. Keep using it.")
+            if self._best.merit <= self._before.merit:
+                console.print(
+                    f"note: this is no better than {self._recipe.start}. Keep using that."
+                )
 
     def _validate(self, loss: float) -> None:
         """Score the exported model, as users will run it, and keep it if it is the best so far."""

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import pytest
 import signals
+import soundfile
 import torch
 from rich.progress import Progress
 
@@ -93,7 +94,7 @@ def test_a_killed_run_resumes_and_learns(training_audio, tmp_path, capsys):
     assert voxsieve.load(output).spec.training["steps"] > first
 
 
-@pytest.mark.parametrize("extra", [[], ["--no-rehearsal"], ["--large"]])
+@pytest.mark.parametrize("extra", [["--no-rehearsal"], ["--large"]])
 def test_a_run_can_start_from_a_model_file(training_audio, tmp_path, capsys, extra):
     assert (
         main(
@@ -105,6 +106,19 @@ def test_a_run_can_start_from_a_model_file(training_audio, tmp_path, capsys, ext
     noisy = signals.noisy(2, 16_000)
     tuned = voxsieve.denoise(noisy, 16_000, model=tmp_path / "tuned.onnx")
     assert signals.snr_db(voxsieve.denoise(noisy, 16_000), tuned) > 25
+
+
+def test_a_finished_run_does_not_pass_for_one_on_other_noise(training_audio, tmp_path, capsys):
+    output, other = tmp_path / "mine.onnx", tmp_path / "other.wav"
+    soundfile.write(other, signals.noise(7, 16_000, 3), 16_000)
+    tuning = [*command(training_audio, output, 0.001), "--from", "default"]
+    assert main(tuning) == 0
+    first = output.read_bytes()
+    assert main([*tuning, "--noise", str(other)]) == 1
+    assert "other audio" in capsys.readouterr().err
+    assert output.read_bytes() == first
+    assert main([*tuning, "--noise", str(other), "--overwrite"]) == 0
+    assert output.read_bytes() != first
 
 
 def test_in_made_up_noise_fine_tuning_aims_at_what_the_original_does(training_audio):
