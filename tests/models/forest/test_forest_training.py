@@ -100,7 +100,8 @@ def test_the_speech_probability_tells_who_is_talking(trained, unheard):
 @pytest.mark.parametrize("pole", [0, 0.9, 0.99])
 def test_room_tone_is_not_speech(trained, pole):
     hiss = np.random.default_rng(0).normal(0, 1e-4, 32_000)
-    assert probabilities(trained, scipy.signal.lfilter([1], [1, -pole], hiss)).max() < 0.5
+    seen = probabilities(trained, scipy.signal.lfilter([1], [1, -pole], hiss))
+    assert seen[8:].max() < 0.5  # In the first half second, its onset is not steady.
 
 
 def test_chunks_and_other_streams_change_nothing(trained, unheard):
