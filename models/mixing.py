@@ -36,7 +36,7 @@ class Style(NamedTuple):
     variety: float  # Scales the changes of speed, colour and room, and the chance of more layers.
 
 
-ANY_NOISE = Style(made_up_chance=0.46, variety=1)
+ANY_NOISE = Style(made_up_chance=0.42, variety=1)
 
 
 class Mixer:
@@ -69,8 +69,6 @@ class Mixer:
                 spectrum[int(top_hz * samples / SAMPLE_RATE) :] = 0
                 spectrum[: int(bottom_hz * samples / SAMPLE_RATE)] *= 0.03
         voice = scipy.fft.irfft(speech, samples)
-        if self._chance(0.2):  # People turn their heads, and trail off.
-            voice = _apply_gains(voice, 10 ** (self._wander_db(samples, 3.5, 60) / 20))
         voice /= np.sqrt(active_power(voice)) + TINY
         rest = self._vary_level(scipy.fft.irfft(noise, samples))
         rest *= 10 ** (-self._snr_db() / 20) / (np.sqrt(active_power(rest)) + TINY)
@@ -94,16 +92,14 @@ class Mixer:
     def _snr_db(self) -> float:
         if self._chance(0.12):  # Clean speech must pass unharmed.
             return self.random.uniform(25, 40) if self._chance(0.3) else 80
-        return self.random.triangular(-10, 7, 28)
+        return self.random.triangular(-7, 9, 28)
 
     def _talker(self, samples: int) -> Spectrum:
-        spectrum = self._respeed(self.speech, samples, 0.2) * self._colour(samples, 4)
+        spectrum = self._respeed(self.speech, samples, 0.15) * self._colour(samples, 4)
         if self._chance(0.3):  # A close microphone lifts the bass.
             corner_hz, lift = self.random.uniform(80, 300), self.random.uniform(0, 4)
             spectrum *= 1 + lift / (1 + (_frequencies(samples) / corner_hz) ** 2)
-        if self._chance(0.25):
-            spectrum *= self._room(samples, 0.15 if self._chance(0.6) else 1)
-        return spectrum
+        return spectrum * self._room(samples, 0.15) if self._chance(0.2) else spectrum
 
     def _background(self, samples: int) -> Spectrum:
         variety = self._style.variety
@@ -129,13 +125,13 @@ class Mixer:
 
     def _recorded(self, samples: int) -> Spectrum:
         variety = self._style.variety
-        spectrum = self._respeed(self.noise, samples, 0.5 * variety)
+        spectrum = self._respeed(self.noise, samples, 0.35 * variety)
         spectrum = spectrum * self._colour(samples, 6 * variety)
         return spectrum.conj() if self._chance(0.1 * variety) else spectrum  # Played backwards.
 
     def _made_up(self, samples: int) -> Spectrum:
         kinds = [self._coloured, self._babble, self._hum, self._knocks, self._tune]
-        return kinds[self.random.choice(5, p=[0.25, 0.3, 0.12, 0.19, 0.14])](samples)
+        return kinds[self.random.choice(5, p=[0.32, 0.3, 0.18, 0.12, 0.08])](samples)
 
     def _knocks(self, samples: int) -> Spectrum:
         """Keys, dishes, steps and drums: a few short sounds, each struck many times."""
@@ -160,7 +156,7 @@ class Mixer:
 
     def _babble(self, samples: int) -> Spectrum:
         crowd = np.zeros(samples, np.float32)
-        for _ in range(self.random.integers(3, 13)):
+        for _ in range(self.random.integers(4, 14)):
             talker = self.speech.excerpt(samples, self.random)
             crowd += talker * (self.random.uniform(0.4, 1) / (float(talker.std()) + TINY))
         return np.asarray(scipy.fft.rfft(crowd) * self._colour(samples, 5) * self._room(samples, 2))
@@ -253,7 +249,7 @@ class Mixer:
     def _room_tone(self, samples: int) -> Floats:
         """No clean recording is silent. A model that aims for silence gates breaths and endings."""
         tone = self._room_tones[self.random.integers(len(self._room_tones))]
-        return np.resize(tone, samples) * np.float32(10 ** (self.random.uniform(-62, -40) / 20))
+        return np.resize(tone, samples) * np.float32(10 ** (self.random.uniform(-60, -35) / 20))
 
     def _record(self, mixture: Floats, voice: Floats) -> tuple[Floats, Floats]:
         """The faults of real recordings: clipping, coarse samples and muting."""

@@ -69,7 +69,8 @@ def _refine(units: Units, mask: Floats, state: Floats, gains: Floats) -> None:
             _unzip(parts, now)
             turns, reals, imaginaries = rows[size:], rows[2 * size :], rows[3 * size :]
             x, y, last_x, last_y = now[:size], now[size:], last[:size], last[size:]
-            for i in range(min(units.shape[2], size)):
+            # The last frame must not ring on into digital silence.
+            for i in range(min(units.shape[2], size) if now.any() else 0):
                 turn, real = _weight(turns[i]), _weight(reals[i])
                 imaginary = _weight(imaginaries[i])
                 parts[2 * i] = x[i] - turn * y[i] + real * last_x[i] - imaginary * last_y[i]

@@ -17,7 +17,7 @@ VOICE_BINS = slice(11, 104)  # 350 to 3,250 Hz, where PESQ measures the level of
 HELD_FRAMES = 8  # Speech counts as present over gaps this short, such as those inside words.
 COMPRESSION = 0.3
 PHASE_SHARE = 0.3
-WEIGHTS = {"spectrum": 123.0, "hearing": 0.65, "envelopes": 3.5, "snr": 0.05, "voice": 0.2}
+WEIGHTS = {"spectrum": 123.0, "hearing": 0.65, "envelopes": 3.5, "snr": 0.03, "voice": 0.2}
 
 _SIGNS = 1.0 - 2 * (torch.arange(CHANNELS) % 2)
 

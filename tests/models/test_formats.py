@@ -13,7 +13,7 @@ from voxsieve.models.recurrent.graph import rebuild
 NOISY = Path(__file__).parents[2] / "samples/noisy.flac"
 
 
-@pytest.mark.parametrize("name", ["recurrent-1", "svm-1", "forest-1"])
+@pytest.mark.parametrize("name", ["recurrent-1", "recurrent-large-1", "svm-1", "forest-1"])
 def test_a_released_format_sounds_as_it_did(name):
     expected, sample_rate = soundfile.read(FORMATS / f"{name}.flac")
     noisy, _ = soundfile.read(NOISY, frames=len(expected))
@@ -22,6 +22,8 @@ def test_a_released_format_sounds_as_it_did(name):
     assert signals.snr_db(expected, out) > 45
 
 
-def test_a_released_recurrent_file_can_still_be_trained():
-    network = rebuild((FORMATS / "recurrent-1.onnx").read_bytes())
-    assert (network.embed.out_features, len(network.layers)) == (16, 2)
+@pytest.mark.parametrize(
+    ("name", "sizes"), [("recurrent-1", (16, 2)), ("recurrent-large-1", (16, 2, 48))]
+)
+def test_a_released_recurrent_file_can_still_be_trained(name, sizes):
+    assert rebuild((FORMATS / f"{name}.onnx").read_bytes()).sizes == sizes

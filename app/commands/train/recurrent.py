@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--no-rehearsal", dest="rehearse", action="store_false",
         help="with --from and hours of varied noise: do not hold the model to what it knew",
     )  # fmt: skip
-    add("--large", action="store_true", help="the design of `large`: cleaner, at 3 times the cost")
+    add("--large", action="store_true", help="the design of `large`: 3 times the cost to run")
     add("--threads", type=int, default=1, metavar="N", help="default: %(default)s")
 
 
