@@ -51,6 +51,14 @@ def test_it_reaches_its_scores_on_public_recordings(shared, model, name, least_p
     assert after.si_sdr_db >= before.si_sdr_db
 
 
+@pytest.mark.parametrize("sample_rate", [8_000, 16_000, 44_100])
+def test_large_cleans_with_the_same_delay(model, sample_rate):
+    large, (clean, noisy) = voxsieve.load("large"), sample(sample_rate)
+    cleaned = voxsieve.denoise(noisy, sample_rate, model=large)
+    assert signals.snr_db(clean, cleaned) > signals.snr_db(clean, noisy) + 5
+    assert large.stream(sample_rate).delay_samples == model.stream(sample_rate).delay_samples
+
+
 @pytest.mark.parametrize("sample_rate", [8_000, 11_025, 16_000, 22_050, 35_467, 44_100, 192_000])
 def test_it_cleans_at_any_rate(sample_rate):
     clean, noisy = sample(sample_rate)

@@ -144,7 +144,7 @@ def test_rumble_in_a_pause_is_not_labelled_as_speech():
     assert voice.tolist() == [1] * 58 + [0] * 42
 
 
-@pytest.mark.parametrize("name", ["default"])
+@pytest.mark.parametrize("name", ["default", "large"])
 def test_the_torch_module_is_rebuilt_from_the_model_file_alone(name):
     model_file = locate(name).read_bytes()
     network = rebuild(model_file)

@@ -17,7 +17,7 @@ seeded = settings(max_examples=25, derandomize=True, deadline=None)
 seeds = st.integers(0, 2**32 - 1)
 
 
-@pytest.fixture(scope="module", params=["default", "look-ahead", "svm", "forest"])
+@pytest.fixture(scope="module", params=["default", "large", "look-ahead", "svm", "forest"])
 def any_model(request, look_ahead_model_path):
     files = {"look-ahead": look_ahead_model_path, "forest": FORMATS / "forest-1.onnx"}
     return voxsieve.load(files.get(request.param, request.param))
