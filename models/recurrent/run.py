@@ -131,7 +131,8 @@ class _Run:
         random = np.random.default_rng([recipe.seed, trainer.steps])  # New scenes after resuming.
         self._lessons: Lessons | Refresher
         if recipe.start and recipe.rehearse:
-            self._lessons = Refresher(material, _rebuild(recipe.start, recipe.large), random)
+            original = _rebuild(recipe.start, isinstance(trainer.network, BandNetwork))
+            self._lessons = Refresher(material, original, random)
         else:
             self._lessons = Lessons(material, trainer.network, random)
         self._calibration = torch.cat([self._lessons.draw()[0].features for _ in range(2)], 1)

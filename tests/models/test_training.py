@@ -108,6 +108,14 @@ def test_a_run_can_start_from_a_model_file(training_audio, tmp_path, capsys, ext
     assert signals.snr_db(voxsieve.denoise(noisy, 16_000), tuned) > 25
 
 
+def test_a_grown_run_resumes_without_being_told_to_grow(training_audio, tmp_path):
+    output = tmp_path / "mine.onnx"
+    assert main([*command(training_audio, output, 0.001), "--from", "default", "--large"]) == 0
+    output.unlink()
+    assert main([*command(training_audio, output, 0.001), "--from", "default"]) == 0
+    assert voxsieve.load(output).spec.filterbank == "refining-stft"
+
+
 def test_a_finished_run_does_not_pass_for_one_on_other_noise(training_audio, tmp_path, capsys):
     output, other = tmp_path / "mine.onnx", tmp_path / "other.wav"
     soundfile.write(other, signals.noise(7, 16_000, 3), 16_000)
