@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 import signals
 import soundfile
+from frame_reading import messages_in
 from graphs import write_model
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -21,7 +22,6 @@ from hypothesis import strategies as st
 import voxsieve
 from voxsieve.cli import main
 from voxsieve.server.access import Access
-from voxsieve.server.frames import FrameReader
 from voxsieve.server.handshake import Handshake
 from voxsieve.server.protocol import StreamOptions, parse_command, parse_options
 from voxsieve.server.refusals import Refusal
@@ -123,16 +123,10 @@ HEADER_BYTES = st.sampled_from([0, 1, 2, 8, 9, 0x80, 0x81, 0x82, 0x89, 0xFE, 0xF
 @given(st.lists(HEADER_BYTES | st.integers(0, 255), max_size=60).map(bytes))
 def test_frames_read_alike_whole_or_byte_by_byte(data):
     def outcome(pieces):
-        reader, messages, unfinished = FrameReader(1000), [], {}
+        messages = []
         try:
-            for piece in pieces:
-                reader.unread += piece
-                while len(reader.unread) >= reader.needed_bytes:
-                    if read := reader.read():
-                        opcode, payload, is_last = read
-                        unfinished[opcode] = unfinished.get(opcode, b"") + payload
-                        if is_last:
-                            messages.append((opcode, unfinished.pop(opcode)))
+            for message in messages_in(pieces, 1000):
+                messages.append(message)
         except Refusal as refusal:
             messages.append(refusal.message)
         return messages

@@ -1,25 +1,18 @@
 """The frame reader and writer, against those of the websockets package."""
 
 import pytest
+from frame_reading import messages_in
 from websockets.frames import Frame, Opcode
 
-from voxsieve.server.frames import BINARY, PING, TEXT, FrameReader, pack
+from voxsieve.server.frames import BINARY, PING, TEXT, pack
 from voxsieve.server.refusals import Refusal
 
 SIZES = [0, 1, 125, 126, 127, 32_769, 65_535, 65_536]
 
 
 def read_all(data, piece_bytes=1 << 20, max_message_bytes=1 << 20):
-    reader, messages, unfinished = FrameReader(max_message_bytes), [], {}
-    for start in range(0, len(data), piece_bytes):
-        reader.unread += data[start : start + piece_bytes]
-        while len(reader.unread) >= reader.needed_bytes:
-            if piece := reader.read():
-                opcode, payload, is_last = piece
-                unfinished[opcode] = unfinished.get(opcode, b"") + payload
-                if is_last:
-                    messages.append((opcode, unfinished.pop(opcode)))
-    return messages
+    pieces = (data[start : start + piece_bytes] for start in range(0, len(data), piece_bytes))
+    return list(messages_in(pieces, max_message_bytes))
 
 
 def from_client(opcode, payload=b"", fin=True):
