@@ -10,7 +10,6 @@ from torch.nn import functional
 
 from voxsieve.models.forest import views
 from voxsieve.models.forest.layout import Layout
-from voxsieve.models.forest.muon import Muon
 from voxsieve.models.forest.network import (
     CUE_SIZE,
     CUE_STEPS,
@@ -25,11 +24,13 @@ from voxsieve.models.forest.network import (
 )
 from voxsieve.models.forest.quantized import Quantized
 from voxsieve.models.forest.scenes import Scenes
+from voxsieve.models.muon import Muon
 from voxsieve.streaming.arrays import Floats
 
 PIECES, PIECE_FRAMES = 16, 64  # In a batch.
 KEPT_SCENES, NEW_SCENES = 64, 2  # New in each step, so that a frame is seen about twice.
 LEARNING_RATE = 8e-3
+WEIGHT_DECAY, MOMENTUM, MUON_ITERATIONS = 0.1, 0.9, 4
 WARM_UP, COOL_DOWN = 0.05, 0.7  # As parts of the run.
 EARLY_WEIGHT = 0.25  # Of the loss of each layer but the last.
 ERROR_FLOOR = 3e-4  # Of the mean frame's power. A smaller error is not worth more effort.
@@ -80,7 +81,8 @@ def fit_network(
     torch.set_num_threads(1)  # More would make the file depend on their number.
     torch.manual_seed(int(random.integers(2**31)))
     network = Network(layouts)
-    muon = Muon(own for own in network.parameters() if own.ndim == 2)
+    matrices = [own for own in network.parameters() if own.ndim == 2]
+    muon = Muon(matrices, WEIGHT_DECAY, torch.float32, MOMENTUM, MUON_ITERATIONS)
     adam = torch.optim.Adam([own for own in network.parameters() if own.ndim == 1])
     lates = [min(layout.late, MOST_FUTURE_FRAMES) for layout in layouts]
     for step, (cues, *truth) in enumerate(islice(_batches(scenes, layouts[0], random), steps)):
@@ -89,9 +91,9 @@ def fit_network(
         torch.autograd.backward(last + EARLY_WEIGHT * sum(early))
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
         rate = LEARNING_RATE * min((step + 1) / WARM_UP, steps, (steps - step) / COOL_DOWN) / steps
-        adam.param_groups[0]["lr"] = rate
-        adam.step()
-        muon.step(rate)
+        for optimizer in (adam, muon):
+            optimizer.param_groups[0]["lr"] = rate
+            optimizer.step()
         advance()
     return network.guides()
 

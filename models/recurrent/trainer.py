@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from voxsieve.models.muon import Muon
 from voxsieve.models.recurrent.batches import LANES_PER_STREAM, STREAMS, Batch
 from voxsieve.models.recurrent.loss import listen, total_loss
-from voxsieve.models.recurrent.muon import Muon
 from voxsieve.models.recurrent.network import Network
 
 WEIGHT_DECAY = 0.05

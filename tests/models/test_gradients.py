@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from voxsieve.models.recurrent.muon import Muon
+from voxsieve.models.muon import Muon
 from voxsieve.models.recurrent.recurrence import blend_over_time
 from voxsieve.models.recurrent.transforms import resynthesize, spectra
 

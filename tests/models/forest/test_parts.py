@@ -11,14 +11,14 @@ import torch
 
 from voxsieve.models.forest import sampling, trees, views
 from voxsieve.models.forest.layout import Layout
-from voxsieve.models.forest.muon import orthogonalize
 from voxsieve.models.forest.network import MOST_FUTURE_FRAMES, wire_cue
-from voxsieve.models.forest.network_fitting import Network
+from voxsieve.models.forest.network_fitting import MUON_ITERATIONS, Network
 from voxsieve.models.forest.pitch import PITCHES_HZ, wire_pitch
 from voxsieve.models.forest.projections import Projections, scrp
 from voxsieve.models.forest.scenes import Scenes, level
 from voxsieve.models.forest.settings import BINS, PAPER, Settings
 from voxsieve.models.forest.wiring import Wiring
+from voxsieve.models.muon import orthogonalize
 from voxsieve.streaming.errors import InputError
 from voxsieve.streaming.spectra import LEVEL, SHAPE, Spectra
 from voxsieve.streaming.stft import Stft
@@ -161,7 +161,8 @@ def test_the_graph_runs_the_network_as_torch_does(look_ahead):
 def test_an_orthogonalized_update_keeps_its_directions_and_evens_their_sizes(shape):
     matrix = np.random.default_rng(0).normal(size=shape) * np.geomspace(1, 20, shape[1])
     left, _, right = np.linalg.svd(matrix, full_matrices=False)
-    sizes = left.T @ orthogonalize(torch.from_numpy(matrix)).numpy() @ right.T
+    (update,) = orthogonalize(torch.from_numpy(matrix[None]), MUON_ITERATIONS)
+    sizes = left.T @ update.numpy() @ right.T
     np.testing.assert_allclose(sizes, np.diag(sizes.diagonal()), atol=1e-9)
     np.testing.assert_allclose(sizes.diagonal(), 1, atol=0.35)
 
